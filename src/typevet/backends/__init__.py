@@ -1,0 +1,1 @@
+"""One module for each engine or server, behind the ports."""

@@ -1,0 +1,1 @@
+"""The file that holds the questions, the judge and what was fitted."""

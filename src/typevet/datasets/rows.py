@@ -1,0 +1,46 @@
+"""A row as a user gives it, and as the rest of typevet gets it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from typevet.questions.media import ImageInput
+from typevet.questions.types import Content, Question, QuestionLike
+
+TRAIN, VALIDATION, HELD_OUT = SPLITS = ("train", "validation", "held_out")
+
+
+@dataclass(slots=True)
+class WordingRow:
+    state: Content
+    gold: Any = None
+    """A label, a level, yes or no, or a mapping of those by question name."""
+    record_id: str | None = None
+    split: str | None = None
+    media: Sequence[str | Path | ImageInput] = ()
+    group: str | None = None
+    """Rows that must share a split."""
+    question: QuestionLike | None = None
+
+
+@dataclass(slots=True)
+class CheckedRow:
+    record_id: str
+    split: str
+    state: Content
+    """Empty for a recorded row that has only an id."""
+    state_digest: str
+    """Of the exact state and images."""
+    twin_digest: str
+    """The same with case and spacing folded: rows that share it are duplicates."""
+    questions: Mapping[str, Question]
+    """The config's mapping itself, or the row's own question under the name of its type."""
+    gold: Mapping[str, int]
+    """Position in the question's labels. An unlabelled question is absent."""
+    group: str | None = None
+    media: tuple[ImageInput, ...] = ()
+    recorded: Mapping[str, tuple[float, ...]] | None = None
+    """By question, in the order of its labels. Set for the recorded backend only."""
+    columns: Mapping[str, Any] = field(default_factory=dict)
+    """The row as the user wrote it, for predictions and slices."""

@@ -1,0 +1,1 @@
+"""The search for better wording, and its proof on held-out rows."""

@@ -1,0 +1,1 @@
+"""Formats, text parts and framing: pure text, no I/O."""

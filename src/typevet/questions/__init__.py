@@ -1,0 +1,1 @@
+"""Noul, Choice and Score, their answers and their named parts."""

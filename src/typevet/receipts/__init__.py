@@ -1,0 +1,1 @@
+"""The stored result of a run: schema, digests, verify, diff and reports."""

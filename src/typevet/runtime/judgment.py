@@ -1,0 +1,89 @@
+"""The judgment port: cases in, typed answers out."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from typevet.errors import JudgmentValidationError, RowError
+from typevet.prompts.prompt import Case
+from typevet.prompts.text_parts import TextParts
+from typevet.questions.answers import Answer
+from typevet.questions.media import ImageInput
+from typevet.questions.types import Content, Question, QuestionLike, parse_question
+from typevet.runtime.runner import Progress, Usage
+
+
+@dataclass(slots=True)
+class JudgmentResponse:
+    model: str
+    answers: dict[str, Answer]
+    errors: dict[str, RowError] = field(default_factory=dict)
+    """The questions that have no answer."""
+    text_parts: Mapping[str, str] = field(default_factory=dict)
+
+    def raise_for_errors(self) -> "JudgmentResponse":
+        for error in self.errors.values():
+            raise error
+        return self
+
+
+class JudgmentPort(ABC):
+    """Implement `judge_many`; the one-row calls are a batch of one."""
+
+    identity: dict[str, Any]
+    """All that decides the probabilities, wording apart. It has `backend`, `model`, `format`."""
+    usage: Usage
+    text_parts = TextParts()
+
+    @abstractmethod
+    def judge_many(
+        self, cases: Sequence[Case], model: str | None = None, progress: Progress | None = None
+    ) -> list[JudgmentResponse]:
+        """Validate every case, then answer them. `progress` counts cases."""
+
+    def judge(
+        self,
+        state: Content,
+        questions: Mapping[str, QuestionLike],
+        model: str | None = None,
+        *,
+        media: Sequence[ImageInput] | None = None,
+    ) -> JudgmentResponse:
+        """Answer every question about one state, or raise `RowError`."""
+        case = Case(checked_state(state), parse_questions(questions), tuple(media or ()))
+        return self.judge_many([case], model)[0].raise_for_errors()
+
+    async def ajudge(
+        self,
+        state: Content,
+        questions: Mapping[str, QuestionLike],
+        model: str | None = None,
+        *,
+        media: Sequence[ImageInput] | None = None,
+    ) -> JudgmentResponse:
+        import asyncio
+
+        return await asyncio.to_thread(self.judge, state, questions, model, media=media)
+
+
+def parse_questions(questions: Mapping[str, QuestionLike]) -> dict[str, Question]:
+    if not isinstance(questions, Mapping) or not questions:
+        raise JudgmentValidationError("Give at least one question, as a mapping by name.")
+    if not all(isinstance(name, str) and name.strip() for name in questions):
+        raise JudgmentValidationError("Every question needs a name.")
+    return {name: parse_question(question, name) for name, question in questions.items()}
+
+
+def checked_state(state: Content) -> Content:
+    try:
+        if not isinstance(state, str | dict | list):
+            raise TypeError(f"not {type(state).__name__}")
+        json.dumps(state, allow_nan=False, ensure_ascii=False).encode()
+    except (TypeError, ValueError, RecursionError) as error:
+        reason = "it is not valid Unicode" if isinstance(error, UnicodeError) else error
+        raise JudgmentValidationError(
+            f"A state is text, or an object or list of JSON values: {reason}."
+        ) from None
+    return state

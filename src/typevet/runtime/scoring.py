@@ -1,0 +1,186 @@
+"""A judgment port over any scoring port: validate, render, score, answer."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
+from math import isfinite
+from typing import Any
+
+from typevet.backends.ports import CandidateScoringPort, Outcome, ScoringBackend, control_token_ids
+from typevet.errors import JudgmentValidationError, RowError
+from typevet.prompts.formats import Layout, get_format
+from typevet.prompts.framing import ModelFramingPort, ServedTemplateClass, frame_as, frame_with
+from typevet.prompts.prompt import Case, Prompt
+from typevet.prompts.text_parts import TextParts
+from typevet.questions.answers import ANSWER_TYPES, Answer
+from typevet.questions.types import Question, Score
+from typevet.runtime.cache import AnswerCache
+from typevet.runtime.judgment import JudgmentPort, JudgmentResponse
+from typevet.runtime.readout import Reader, Reading, Steps, option_orders, together, vet_scores
+from typevet.runtime.runner import Progress, Runner
+
+
+class _CallersPort(ScoringBackend):
+    """A bare scoring port, called from one thread at a time and never closed."""
+
+    batch_size = 32
+
+    def __init__(self, port: CandidateScoringPort, model: str | None) -> None:
+        self._port = port
+        self.model = model or "default"
+        self.identity = {"backend": type(port).__qualname__, "model": self.model}
+
+    def score(self, requests: Sequence[Prompt], model: str, /) -> Sequence[Outcome]:
+        return self._port.score(requests, model)
+
+
+class ScoringJudgmentAdapter(JudgmentPort):
+    """Without `served_template` or `framing`, the port applies the model's own chat template."""
+
+    def __init__(
+        self,
+        scoring_port: CandidateScoringPort,
+        *,
+        tokenize_content: Callable[[str], Sequence[int]] | None = None,
+        temperature: float = 1.0,
+        served_template: ServedTemplateClass | None = None,
+        pinned_model: str | None = None,
+        framing: ModelFramingPort | None = None,
+        text_parts: TextParts | None = None,
+        format: str | None = None,
+        orders: int = 1,
+        answer_cache: AnswerCache | None = None,
+    ) -> None:
+        if framing is not None and served_template is not None:
+            raise JudgmentValidationError("Give a framing or a served_template, not both.")
+        if not (isfinite(temperature) and temperature > 0) or orders < 1:
+            raise JudgmentValidationError("temperature and orders must be above zero.")
+        if not isinstance(scoring_port, ScoringBackend):
+            scoring_port = _CallersPort(scoring_port, pinned_model)
+        self.backend = scoring_port
+        self.text_parts = text_parts or TextParts()
+        self.format = get_format(format or self.text_parts.format or self.backend.default_format)
+        self._temperature = temperature
+        self._served_template = served_template
+        self._pinned_model = pinned_model
+        self._framing = framing
+        self._orders = orders
+        self._token_ids = None
+        if tokenize_content:
+            self._token_ids = cache(partial(control_token_ids, tokenize=cache(tokenize_content)))
+        self._runner = Runner(self.backend, vet_scores, answer_cache)
+        self.usage = self._runner.usage
+        readout: dict[str, Any] = {
+            "orders": orders if orders > 1 else None,
+            "temperature": temperature if temperature != 1 else None,
+            "framing": type(framing).__qualname__ if framing else served_template,
+        }
+        self.identity = self.backend.identity | {"format": self.format.name}
+        self.identity |= {key: value for key, value in readout.items() if value is not None}
+
+    def judge_many(
+        self, cases: Sequence[Case], model: str | None = None, progress: Progress | None = None
+    ) -> list[JudgmentResponse]:
+        model = self._checked_model(model)
+        steps = together(list(self._readouts(cases)))
+        try:
+            prompts = next(steps)
+            # Only the first round counts as progress; later ones are few and small.
+            share = len(cases) / len(prompts)
+            outcomes = self._runner.run(
+                prompts, model, progress and (lambda n: progress(n * share))
+            )
+            while True:
+                outcomes = self._runner.run(steps.send(outcomes), model)
+        except StopIteration as finished:
+            readings: Iterator[Reading | RowError] = iter(finished.value)
+        parts = self.text_parts.receipt()
+        responses = []
+        for case in cases:
+            response = JudgmentResponse(model, {}, {}, parts)
+            for (name, question), reading in zip(case.questions.items(), readings, strict=False):
+                if isinstance(reading, RowError):
+                    response.errors[name] = reading
+                else:
+                    response.answers[name] = _answer(question, reading)
+            responses.append(response)
+        return responses
+
+    def prompts(self, case: Case) -> dict[str, list[Prompt]]:
+        """By question, the prompts that judging `case` starts with."""
+        return dict(zip(case.questions, map(next, self._readouts([case])), strict=True))
+
+    def _checked_model(self, model: str | None) -> str:
+        if model is None:
+            return self._pinned_model or self.backend.model
+        if not isinstance(model, str) or not model.strip():
+            raise JudgmentValidationError("The model id is empty.")
+        if self._pinned_model not in (None, model):
+            raise JudgmentValidationError(f"This judge is {self._pinned_model!r}, not {model!r}.")
+        return model
+
+    def _readouts(self, cases: Sequence[Case]) -> Iterator[Steps[Reading | RowError]]:
+        fit = self.format.max_options
+        # Most batches share one mapping of questions, so each is laid out once.
+        plans: dict[tuple[int, int, str], _Plan] = {}
+        for case in cases:
+            if case.media or case.messages:
+                self._check_images(case)
+            for name in case.questions:
+                parts = case.text_parts.get(name, self.text_parts)
+                key = (id(case.questions), id(parts), name)
+                if key not in plans:
+                    plans[key] = self._plan(case, name, parts)
+                lay_out, orders = plans[key]
+                reader = Reader(partial(self._render, lay_out, case), self._temperature)
+                yield (
+                    reader.in_orders(orders, fit) if orders[1:] else reader.in_order(orders[0], fit)
+                )
+
+    def _plan(self, case: Case, name: str, parts: TextParts) -> "_Plan":
+        parts.require_format(self.format.name)
+        for part in parts.chosen().keys() - self.format.default_parts.keys():
+            raise JudgmentValidationError(f"The format {self.format.name} has no {part}.")
+        question = case.questions[name]
+        natural = self.format.natural_order(question)
+        orders = option_orders(natural, self._orders, isinstance(question, Score))
+        return cache(partial(self.format.layout, name, case.questions, parts)), orders
+
+    def _render(
+        self, lay_out: Callable[[tuple[int, ...]], Layout], case: Case, shown: tuple[int, ...]
+    ) -> tuple[Layout, Prompt]:
+        layout = lay_out(shown)
+        prompt = layout.prompt(case)
+        if self._framing is not None:
+            prompt.prefix = frame_with(self._framing, prompt) + prompt.answer_prefix
+        elif self._served_template is not None:
+            prompt.prefix = frame_as(self._served_template, prompt.messages) + prompt.answer_prefix
+        if self._token_ids is not None:
+            prompt.token_ids = self._token_ids(prompt.controls)
+        return layout, prompt
+
+    def _check_images(self, case: Case) -> None:
+        if not (case.media or Prompt(case.messages, ()).media):
+            return
+        if self._served_template is not None:
+            able = self._served_template.sees_images
+        else:
+            able = self._framing is not None or self.backend.sees_images
+        if not able:
+            raise JudgmentValidationError(
+                f"{self.backend.model} reads text only, and a row has images. Use a vision model, "
+                "or for your own port a native Gemma served_template or a framing."
+            )
+
+
+type _Plan = tuple[Callable[[tuple[int, ...]], Layout], list[tuple[int, ...]]]
+
+
+def _answer(question: Question, reading: Reading) -> Answer:
+    labels = question.labels
+    return ANSWER_TYPES[question.type](
+        question,
+        tuple([reading.shares[position] for position in range(len(labels))]),
+        reading.off_option_mass,
+        tuple([labels[position] for position in sorted(reading.bounded)]),
+        reading.flipped,
+    )

@@ -1,0 +1,1 @@
+"""Whole jobs over rows: judge them, calibrate on them."""

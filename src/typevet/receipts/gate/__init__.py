@@ -1,0 +1,1 @@
+"""The gate: whether a new receipt is worse than a base one."""

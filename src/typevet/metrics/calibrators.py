@@ -11,17 +11,21 @@ if TYPE_CHECKING:
 SMALLEST_PROBABILITY = 1e-300
 """Only keeps the logarithm finite: confident judges carry their signal far out in the tails."""
 
+type Method = Literal["temperature", "platt", "isotonic"]
+
 
 class Calibrator(BaseModel):
     """`temperature` and `platt` act on log-probabilities, `isotonic` on probabilities."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
-    method: Literal["temperature", "platt", "isotonic"]
+    method: Method
     temperature: float | None = Field(default=None, gt=0)
     slope: float | None = None
     biases: list[float] | None = None
     """One for each label."""
+    floor: float | None = Field(default=None, gt=0, lt=1)
+    """The least that a probability is read as, for a judge that rounds some to exactly 0."""
     knots: list[list[float]] | None = None
     """Rising probabilities: one list for a Noul's P(true), else one for each label."""
     values: list[list[float]] | None = None
@@ -34,7 +38,7 @@ class Calibrator(BaseModel):
             "platt": {"slope", "biases"},
             "isotonic": {"knots", "values"},
         }[self.method]
-        if set(self.model_dump(exclude_none=True)) != {"method", *wanted}:
+        if set(self.model_dump(exclude_none=True, exclude={"floor"})) != {"method", *wanted}:
             raise ValueError(f"a {self.method} calibrator has {' and '.join(sorted(wanted))} only")
         for knots, values in zip(self.knots or [], self.values or [], strict=True):
             in_range = all(0 <= value <= 1 for value in values)
@@ -59,7 +63,7 @@ class Calibrator(BaseModel):
                 return np.column_stack([1 - weights[:, 0], weights[:, 0]])
             weights = np.where(weights.sum(axis=1, keepdims=True) > 0, weights, probabilities)
         else:
-            logits = np.log(np.maximum(probabilities, SMALLEST_PROBABILITY))
+            logits = np.log(np.maximum(probabilities, self.floor or SMALLEST_PROBABILITY))
             if self.temperature is not None:
                 logits = logits / self.temperature
             else:

@@ -14,7 +14,8 @@ METHODS: tuple[Method, ...] = ("temperature", "platt", "isotonic")
 """Simplest first."""
 
 # Weak normal priors on standardised logits keep separable rows and absent labels finite.
-_SLOPE_SPREAD, _BIAS_SPREAD = 5.0, 2.0
+# The biases share one allowance, since more labels leave fewer rows to each.
+_SLOPE_VARIANCE, _BIASES_VARIANCE = 400.0, 200.0
 _LEAST_SLOPE = 1e-6
 _HIGHEST_FLOOR = 0.005
 
@@ -47,7 +48,7 @@ def _fit_softmax(logits: Floats, gold: Ints, *, with_biases: bool) -> tuple[floa
     scale = max(float((logits - centre).std()), 1e-6)
     features = np.ascontiguousarray(((logits - centre) / scale).T)
     observed = np.r_[features[gold, np.arange(rows)].sum(), np.bincount(gold, minlength=labels)]
-    stiffness = np.r_[_SLOPE_SPREAD, np.full(labels, _BIAS_SPREAD)] ** -2.0
+    stiffness = 1 / np.r_[_SLOPE_VARIANCE, np.full(labels, _BIASES_VARIANCE / labels)]
 
     def loss_and_gradient(weights: Floats) -> tuple[float, Floats]:
         scores = weights[0] * features + weights[1:, None]

@@ -1,0 +1,1 @@
+"""FLAN-T5 in this process, on CTranslate2."""

@@ -1,0 +1,111 @@
+"""The embedded judge as a scoring backend. It loads nothing until a prompt misses the cache."""
+
+import os
+import re
+import threading
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from typevet.backends.embedded.weights import converted_folder
+from typevet.backends.hub import find_checkpoint
+from typevet.backends.ports import Outcome, Scored, ScoringBackend
+from typevet.backends.settings import JudgeSettings
+from typevet.errors import InputError, RowError
+from typevet.prompts.prompt import Prompt
+
+if TYPE_CHECKING:
+    from typevet.backends.embedded.engine import Engine
+    from typevet.backends.embedded.tokens import PromptTokenizer
+
+DEFAULT_MODEL = "google/flan-t5-base"
+
+_MOST_WORKERS = 16
+_BATCH_CHARACTERS = 2400
+
+
+class EmbeddedBackend(ScoringBackend):
+    default_format = "letters-v1"
+
+    def __init__(self, settings: JudgeSettings) -> None:
+        if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", settings.device):
+            raise InputError("The embedded judge's device is auto, cpu, cuda or cuda:N.")
+        if settings.precision == "float16":
+            raise InputError("FLAN-T5 overflows in float16. Use float32, bfloat16 or int8.")
+        self._settings = settings
+        self._checkpoint = find_checkpoint(settings.model or DEFAULT_MODEL, settings.revision)
+        self._loading = threading.Lock()
+        self._engine: Engine | None = None
+        self._cores = _usable_cores()
+        self.model = self._checkpoint.name
+        self.concurrency = min(settings.concurrency or _MOST_WORKERS, self._cores)
+        self.identity = {
+            "backend": "embedded",
+            **self._checkpoint.identity,
+            "precision": settings.precision,
+        }
+
+    @cached_property
+    def _tokenizer(self) -> "PromptTokenizer":
+        from typevet.backends.embedded.tokens import PromptTokenizer
+
+        return PromptTokenizer(converted_folder(self._checkpoint))
+
+    def _loaded(self) -> "Engine":
+        with self._loading:
+            if self._engine is None:
+                from typevet.backends.embedded.engine import Engine
+
+                folder = converted_folder(self._checkpoint)
+                device, precision = self._settings.device, self._settings.precision
+                self._engine = Engine(folder, device, precision, self.concurrency, self._cores)
+            return self._engine
+
+    def prepare(self, requests: Sequence[Prompt]) -> None:
+        for prompt in requests:
+            self._tokenizer.control_ids(prompt)
+        self._loaded()
+
+    def batches(self, requests: Sequence[Prompt]) -> Iterator[list[int]]:
+        """Longest first, and smaller towards the end, so that all workers finish together."""
+        sizes = [len(prompt.text) for prompt in requests]
+        left = sum(sizes)
+        batch: list[int] = []
+        filled = 0
+        for position in sorted(range(len(sizes)), key=sizes.__getitem__, reverse=True):
+            batch.append(position)
+            filled += sizes[position]
+            if filled + sizes[position] > min(_BATCH_CHARACTERS, left / self.concurrency):
+                yield batch
+                left, batch, filled = left - filled, [], 0
+        if batch:
+            yield batch
+
+    def score(self, requests: Sequence[Prompt], model: str, /) -> Sequence[Outcome]:
+        encoded = [self._tokenizer.encode(prompt) for prompt in requests]
+        readable = [ids for ids in encoded if not isinstance(ids, RowError)]
+        rows = iter(self._loaded().next_token_logprobs(readable) if readable else ())
+        outcomes: list[Outcome] = []
+        for prompt, ids in zip(requests, encoded, strict=True):
+            if isinstance(ids, RowError):
+                outcomes.append(ids)
+            else:
+                logprobs = next(rows)[list(self._tokenizer.control_ids(prompt))]
+                outcomes.append(Scored(tuple(logprobs.tolist()), input_tokens=len(ids)))
+        return outcomes
+
+    def as_read(self, prompt: Prompt) -> str:
+        return self._tokenizer.as_read(prompt)
+
+    def close(self) -> None:
+        self._engine = None
+
+
+def open_backend(settings: JudgeSettings) -> EmbeddedBackend:
+    return EmbeddedBackend(settings)
+
+
+def _usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1

@@ -1,0 +1,71 @@
+"""What to write in place of a character that FLAN-T5's vocabulary lacks."""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+from anyascii import anyascii
+
+_STAND_INS = {
+    "{": "(",
+    "}": ")",
+    "\\": "/",
+    "`": "'",
+    "^": "**",
+    "~": "-",
+    "<": " less than ",
+    "→": " -> ",
+    "×": " x ",
+    "±": " +/- ",
+    "−": "-",
+    "⁄": "/",
+    "μ": "u",
+}
+_OPENS_TAG = re.compile(r"<(?=[/|!?]?[^\W\d][^<>]*>)")
+_ROUGHLY = re.compile(r"~(?= ?[$£€]?\d)")
+_REPEATED_SYMBOL = re.compile(r"([^\w\x00-\x7f])\1{3,}")
+
+
+def respell(text: str, alphabet: frozenset[str]) -> str:
+    """`text` in `alphabet`. No `<` opens a tag any more, so none can be a special token."""
+    text = _ROUGHLY.sub(" about ", _OPENS_TAG.sub("«", text))
+    if missing := set(text) - alphabet:
+        text = _REPEATED_SYMBOL.sub(r"\1\1\1", text)
+        text = text.translate({ord(character): _stand_in(character) for character in missing})
+    return " ".join(text.split())
+
+
+def mostly_unreadable(text: str) -> bool:
+    """Whether most of it is in a script other than Latin, which respelling cannot rescue."""
+    return not text.isascii() and sum(map(_readability, text)) < 0
+
+
+@lru_cache(maxsize=4096)
+def _stand_in(character: str) -> str:
+    if character.isspace():
+        return " "
+    if character in _STAND_INS:
+        return _STAND_INS[character]
+    name = unicodedata.name(character, "").lower()
+    category = unicodedata.category(character)
+    plain = anyascii(character)
+    is_emoji = category == "So" and len(plain) > 2 and plain.startswith(":")
+    if category in ("Sm", "Sc") or is_emoji:  # by name, since the nearest ASCII to ≠ is =
+        return f" {name.removesuffix(' sign')} "
+    if name.startswith(("greek small letter", "greek capital letter")):
+        return name.partition(" letter ")[2].partition(" with ")[0]
+    if category in ("Cc", "Cf", "Mn", "Sk"):
+        return ""
+    return "".join(_STAND_INS.get(letter, letter) for letter in plain) or "?"
+
+
+@lru_cache(maxsize=4096)
+def _readability(character: str) -> int:
+    """1 for a Latin letter. Another script counts against, by the letters that it stands for."""
+    if character == "\ufffd" or unicodedata.category(character) in ("Co", "Cn"):
+        return -1
+    if not character.isalpha():
+        return 0
+    if unicodedata.name(character, "").startswith("LATIN"):
+        return 1
+    return -max(1, len(anyascii(character)))

@@ -39,6 +39,7 @@ def mean_interval(
     reach = _student_quantile(tail, freedom=1 / float(shares @ shares) - 1)
     skew = float((residuals * residuals) @ residuals) / squares**1.5
     lean = skew * (2 * NormalDist().inv_cdf(tail) ** 2 + 1) / 6
+    lean *= 1 + abs(lean)  # the first-order term alone falls short when a handful of rows moved
     error = math.sqrt(squares) / len(rows)
     return mean, mean - error * (reach - min(lean, 0)), mean + error * (reach + max(lean, 0))
 

@@ -46,6 +46,8 @@ class Prompt:
     """The whole text with its turn markers, when the caller framed it. Send it as it is."""
     token_ids: tuple[int, ...] | None = None
     """One for each control, when the caller has a tokenizer hook."""
+    state: str = ""
+    """The row's own text within the turns, for a port that checks that it can read it."""
 
     @property
     def text(self) -> str:

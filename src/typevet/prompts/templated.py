@@ -106,7 +106,7 @@ class TemplatedLayout:
         parts: tuple[str | ImageInput, ...] = (self.before + context + self.after,)
         if media:
             parts = (*filter(None, [self.before]), *media, f"\n{context}{self.after}")
-        return Prompt((*self.system, Message("user", parts)), self.controls)
+        return Prompt((*self.system, Message("user", parts)), self.controls, state=context)
 
     def distribution(self, control_probabilities: tuple[float, ...]) -> tuple[float, ...]:
         return control_probabilities

@@ -1,6 +1,7 @@
 """`letters-v1`: short prompts in plain characters, for small models such as FLAN-T5."""
 
 import json
+import re
 from typing import Any
 
 from typevet.prompts.templated import TemplatedFormat
@@ -15,6 +16,11 @@ def _as_lines(content: Any) -> str:
     return content if isinstance(content, str) else json.dumps(content)
 
 
+def _as_words(label: str) -> str:
+    """Each underscore would cost a token, and split the word after it into more."""
+    return re.sub(r"(?<=[^\W_])_+(?=[^\W_])", " ", label)
+
+
 LETTERS_V1 = TemplatedFormat(
     name="letters-v1",
     controls=tuple("ABCDEFGHIJKLMNOPQRSTUVWZ"),  # FLAN-T5 splits X and Y in two
@@ -22,6 +28,7 @@ LETTERS_V1 = TemplatedFormat(
     context_template="{context}\n\n{field_block}",
     answer_rule="Answer with the letter.",
     description_lead=" - ",
-    noul_options={"true": "yes", "false": "no"},
+    noul_options={"false": "no", "true": "yes"},
     write_content=_as_lines,
+    write_label=_as_words,
 )

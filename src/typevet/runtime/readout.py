@@ -32,6 +32,7 @@ class Reading:
     off_option_mass: float
     bounded: frozenset[int] = frozenset()
     flipped: bool | None = None
+    input_tokens: int = 0
 
     def best(self) -> int:
         return max(sorted(self.shares), key=self.shares.__getitem__)
@@ -116,6 +117,7 @@ class Reader:
             return scored
         shares = layout.distribution(softmax(scored.logprobs, self.temperature))
         reading = Reading(dict(zip(shown, shares, strict=True)), max(0.0, 1 - _option_mass(scored)))
+        reading.input_tokens = scored.input_tokens
         if scored.bounded:
             one_to_one = len(shown) == len(prompt.controls)
             reading.bounded = frozenset(
@@ -156,7 +158,9 @@ class Reader:
 
 def _merged(shares: dict[int, float], readings: Sequence[Reading]) -> Reading:
     off_option_mass = sum(reading.off_option_mass for reading in readings) / len(readings)
-    return Reading(shares, off_option_mass, frozenset().union(*(r.bounded for r in readings)))
+    bounded = frozenset().union(*(reading.bounded for reading in readings))
+    tokens = sum(reading.input_tokens for reading in readings)
+    return Reading(shares, off_option_mass, bounded, input_tokens=tokens)
 
 
 def option_orders(natural: tuple[int, ...], wanted: int, ordered: bool) -> list[tuple[int, ...]]:

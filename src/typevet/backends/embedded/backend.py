@@ -46,7 +46,7 @@ class EmbeddedBackend(ScoringBackend):
         }
 
     @cached_property
-    def _tokenizer(self) -> "PromptTokenizer":
+    def tokenizer(self) -> "PromptTokenizer":
         from typevet.backends.embedded.tokens import PromptTokenizer
 
         return PromptTokenizer(converted_folder(self._checkpoint))
@@ -63,7 +63,7 @@ class EmbeddedBackend(ScoringBackend):
 
     def prepare(self, requests: Sequence[Prompt]) -> None:
         for prompt in requests:
-            self._tokenizer.control_ids(prompt)
+            self.tokenizer.control_ids(prompt)
         self._loaded()
 
     def batches(self, requests: Sequence[Prompt]) -> Iterator[list[int]]:
@@ -82,7 +82,7 @@ class EmbeddedBackend(ScoringBackend):
             yield batch
 
     def score(self, requests: Sequence[Prompt], model: str, /) -> Sequence[Outcome]:
-        encoded = [self._tokenizer.encode(prompt) for prompt in requests]
+        encoded = [self.tokenizer.encode(prompt) for prompt in requests]
         readable = [ids for ids in encoded if not isinstance(ids, RowError)]
         rows = iter(self._loaded().next_token_logprobs(readable) if readable else ())
         outcomes: list[Outcome] = []
@@ -90,12 +90,12 @@ class EmbeddedBackend(ScoringBackend):
             if isinstance(ids, RowError):
                 outcomes.append(ids)
             else:
-                logprobs = next(rows)[list(self._tokenizer.control_ids(prompt))]
+                logprobs = next(rows)[list(self.tokenizer.control_ids(prompt))]
                 outcomes.append(Scored(tuple(logprobs.tolist()), input_tokens=len(ids)))
         return outcomes
 
     def as_read(self, prompt: Prompt) -> str:
-        return self._tokenizer.as_read(prompt)
+        return self.tokenizer.as_read(prompt)
 
     def close(self) -> None:
         self._engine = None

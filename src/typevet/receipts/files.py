@@ -1,0 +1,46 @@
+"""Reading a receipt, and making sure before a run that its results can be written."""
+
+import json
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+
+import orjson
+
+from typevet.errors import InputError, StorageError
+from typevet.receipts.model import DEFAULT_FOLDER, Receipt
+from typevet.receipts.parsing import parse_receipt
+
+
+def load_receipt(path: str | Path) -> Receipt:
+    """A receipt of the right shape. `verify` tells whether its content can be trusted."""
+    try:
+        # Takes the byte-order mark or UTF-16 that a Windows shell gives redirected output.
+        content = Path(path).read_bytes()
+        return parse_receipt(orjson.loads(content.decode(json.detect_encoding(content))))
+    except OSError as error:
+        raise InputError(f"Cannot read the receipt {path}: {error.strerror}.") from None
+    except (orjson.JSONDecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"{path} is not a receipt: it is not whole JSON ({error}).") from None
+    except InputError as error:
+        raise InputError(f"Cannot read {path} as a receipt: {error}.") from None
+
+
+def require_writable(path: Path | None, *, keep: Iterable[Path | None] = ()) -> None:
+    """Refuse a `path` that cannot be written, or that is one of the files to `keep`.
+
+    None stands for a new receipt in the default folder. Nothing is created.
+    """
+    target = path or DEFAULT_FOLDER / "receipt.json"
+    try:
+        if target.is_dir():
+            raise InputError(f"{target} is a folder. Name a file to write.")
+        if target.exists() and not target.is_file():
+            return
+        for other in keep:
+            if other is not None and other.resolve() == target.resolve():
+                raise InputError(f"Writing {target} would replace a file that this run needs.")
+        folder = next(parent for parent in target.resolve().parents if parent.exists())
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise StorageError(f"Cannot write {path or DEFAULT_FOLDER}: {error.strerror}.") from None

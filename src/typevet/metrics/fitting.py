@@ -3,12 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from typevet.metrics.calibrators import SMALLEST_PROBABILITY, Calibrator, Method
-
-type Floats = NDArray[np.float64]
-type Ints = NDArray[np.int64]
+from typevet.metrics.scores import Flags, Floats, Ints, row_loss
 
 METHODS: tuple[Method, ...] = ("temperature", "platt", "isotonic")
 """Simplest first."""
@@ -76,9 +73,7 @@ def _fit_isotonic(probabilities: Floats, gold: Ints) -> Calibrator:
     )
 
 
-def _rising_curve(
-    stated: Floats, happened: NDArray[np.bool_], doubt: float
-) -> tuple[list[float], list[float]]:
+def _rising_curve(stated: Floats, happened: Flags, doubt: float) -> tuple[list[float], list[float]]:
     from sklearn.isotonic import isotonic_regression
 
     # The estimator class would merge all probabilities under 1e-15 into one.
@@ -132,8 +127,6 @@ def compare_calibrators(
     probabilities: Floats, gold: Ints, kind: str, units: Ints | None = None, seed: int = 0
 ) -> Contest:
     """The simplest method within one standard error of the lowest cross-validated loss wins."""
-    from typevet.metrics.scores import row_loss
-
     losses: dict[Method | None, Floats] = {None: row_loss(probabilities, gold, kind)}
     for method in METHODS:
         calibrated = cross_fitted(method, probabilities, gold, units, seed=seed)

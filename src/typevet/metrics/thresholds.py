@@ -9,13 +9,10 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import betainc, betaincinv
 
-from typevet.metrics.fitting import Floats, Ints
 from typevet.metrics.paired import mean_interval
-
-type Flags = NDArray[np.bool_]
+from typevet.metrics.scores import Flags, Floats, Ints
 
 RISK = 0.05
 _MOST_CANDIDATES = 400

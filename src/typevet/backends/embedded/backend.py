@@ -3,8 +3,9 @@
 import os
 import re
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
+from math import ceil
 from typing import TYPE_CHECKING
 
 from typevet.backends.embedded.weights import converted_folder
@@ -21,7 +22,9 @@ if TYPE_CHECKING:
 DEFAULT_MODEL = "google/flan-t5-base"
 
 _MOST_WORKERS = 16
-_BATCH_CHARACTERS = 2400
+_LONGEST_CHARACTERS = 5000
+_CPU_BATCH_CHARACTERS = 1800  # more spills out of a core's cache, and less rereads the weights
+_GPU_BATCH_CHARACTERS = 32_000
 
 
 class EmbeddedBackend(ScoringBackend):
@@ -66,20 +69,13 @@ class EmbeddedBackend(ScoringBackend):
             self.tokenizer.control_ids(prompt)
         self._loaded()
 
-    def batches(self, requests: Sequence[Prompt]) -> Iterator[list[int]]:
-        """Longest first, and smaller towards the end, so that all workers finish together."""
-        sizes = [len(prompt.text) for prompt in requests]
-        left = sum(sizes)
-        batch: list[int] = []
-        filled = 0
-        for position in sorted(range(len(sizes)), key=sizes.__getitem__, reverse=True):
-            batch.append(position)
-            filled += sizes[position]
-            if filled + sizes[position] > min(_BATCH_CHARACTERS, left / self.concurrency):
-                yield batch
-                left, batch, filled = left - filled, [], 0
-        if batch:
-            yield batch
+    def batches(self, requests: Sequence[Prompt]) -> list[list[int]]:
+        sizes = [min(len(prompt.text), _LONGEST_CHARACTERS) for prompt in requests]
+        if self._engine and self._engine.on_gpu:
+            return even_batches(sizes, _GPU_BATCH_CHARACTERS, self.concurrency)
+        if self._settings.precision == "int8":  # its rounding would vary with the other rows
+            return [[position] for position in range(len(requests))]
+        return even_batches(sizes, _CPU_BATCH_CHARACTERS, self.concurrency)
 
     def score(self, requests: Sequence[Prompt], model: str, /) -> Sequence[Outcome]:
         encoded = [self.tokenizer.encode(prompt) for prompt in requests]
@@ -103,6 +99,19 @@ class EmbeddedBackend(ScoringBackend):
 
 def open_backend(settings: JudgeSettings) -> EmbeddedBackend:
     return EmbeddedBackend(settings)
+
+
+def even_batches(sizes: Sequence[int], most: int, workers: int) -> list[list[int]]:
+    """Like sizes together, longest first, in equal loads that keep every worker busy to the end."""
+    total = sum(sizes) + 1
+    count = workers * ceil(total / (most * workers))
+    batches: dict[int, list[int]] = {}
+    filled = 0
+    for position in sorted(range(len(sizes)), key=sizes.__getitem__, reverse=True):
+        middle = filled + sizes[position] // 2
+        batches.setdefault(middle * count // total, []).append(position)
+        filled += sizes[position]
+    return list(batches.values())
 
 
 def _usable_cores() -> int:

@@ -32,9 +32,8 @@ class PromptTokenizer:
         text = prompt.text
         if len(text) > _HOPELESS_CHARACTERS and len("".join(text.split())) > _HOPELESS_CHARACTERS:
             return _too_long(f"{len(text):,} characters")
-        state = getattr(prompt, "state", "")
-        wording = text.replace(state, "", 1).splitlines()
-        for what, pieces in {"row": [state], "question": wording}.items():
+        wording = text.replace(prompt.state, "", 1).splitlines()
+        for what, pieces in {"row": [prompt.state], "question": wording}.items():
             if any(mostly_unreadable(_normalised(piece)) for piece in pieces):
                 return RowError(
                     "unreadable",

@@ -1,0 +1,113 @@
+"""Words and surface traits that tell one label's train rows from the others'."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+_FILLER = frozenset(
+    """a about after again all also am an and any are as at be because been before being but by
+    can could did do does doing for from get got had has have having he her here him his how i if
+    in into is it its just me more most my of on one only or other our out over own she should so
+    some such than that the their them then there these they this those through to too two up us
+    very was we were what when where which while who why will with would you your yours not no
+    now there's it's i'm i've i'll i'd you're you've that's what's don't doesn't didn't can't
+    won't isn't n't""".split()  # noqa: SIM905
+)
+_WORD = re.compile(r"(?<![\w@./'-])[^\W\d_]+(?:['-][^\W\d_]+)?(?![\w@]|\.\w)")
+_NAME = re.compile(r"(?<=[^\W\d_][ ,]) ?([A-Z][a-z]+)")
+_TRAITS = {
+    "a phone number or code": re.compile(r"\d(?:[ -]?\d){4,}"),
+    "a price": re.compile(r"[$£€¥₹]\s?\d|\d\s?(?:[$£€¥₹]|dollars|euros|pounds)", re.IGNORECASE),
+    "a link": re.compile(r"https?:|www\.|\w\.(?:com|org|net)\b", re.IGNORECASE),
+    "an email address": re.compile(r"\w@\w+\.\w"),
+    "a percentage": re.compile(r"\d\s?%"),
+    "a date or time": re.compile(r"\b\d{1,2}[:/]\d\d\b|\b\d{4}-\d\d-\d\d\b"),
+}
+_MOST_TERMS = 4_000
+_WEAKEST_EVIDENCE = 2.5
+"""Standard errors between a cue's rate inside a label and outside it."""
+_COVERED_WEIGHT = 0.6
+
+
+def words_of(text: str) -> list[str]:
+    return _WORD.findall(text.replace("’", "'").lower())
+
+
+def is_trait(cue: str) -> bool:
+    return cue in _TRAITS
+
+
+class CueMiner:
+    """A cue must occur in several rows and must not be a name, so it gives no one row away."""
+
+    def __init__(self, texts: Sequence[str], gold: NDArray[np.int64]) -> None:
+        self._gold = gold
+        found = [_terms(text) for text in texts]
+        counts = Counter(term for terms in found for term in terms)
+        as_name = Counter(name.lower() for text in texts for name in set(_NAME.findall(text)))
+        names = {word for word, count in as_name.items() if count > 0.75 * counts[word]}
+        common = sorted(counts, key=lambda term: (-counts[term], term))[:_MOST_TERMS]
+        self._terms = [t for t in common if counts[t] >= 2 and names.isdisjoint(t.split())]
+        columns = {term: column for column, term in enumerate(self._terms)}
+        self._has = np.zeros((len(texts), len(self._terms)), dtype=np.float32)
+        for row, terms in enumerate(found):
+            self._has[row, [columns[term] for term in terms if term in columns]] = 1
+
+    def cues(
+        self,
+        label: int,
+        count: int,
+        *,
+        rivals: Collection[int] | None = None,
+        beside: Collection[str] = (),
+        weights: NDArray[np.float64] | None = None,
+        traits: bool = False,
+    ) -> list[str]:
+        """The best cues that add to those in `beside`, each covering rows the others miss."""
+        inside = self._gold == label
+        outside = ~inside if rivals is None else np.isin(self._gold, list(rivals))
+        if not (inside.any() and outside.any() and self._terms):
+            return []
+        open_ = self._evidence(inside, outside) >= _WEAKEST_EVIDENCE
+        open_ &= self._has[inside].sum(axis=0) >= (3 if inside.sum() >= 20 else 2)
+        open_ &= np.array([is_trait(term) == traits for term in self._terms])
+        pull = inside * (1.0 if weights is None else weights)
+        false_alarms = self._has[outside].sum(axis=0)
+        hits = self._has[inside].sum(axis=0)
+        precision = hits / (hits + false_alarms * min(1, 3 * inside.sum() / outside.sum()) + 1)
+        chosen = list(beside)
+        while len(chosen) < len(beside) + count:
+            stems = {word[:4] for cue in chosen if not is_trait(cue) for word in _content(cue)}
+            fresh = [
+                term not in chosen and (traits or stems.isdisjoint(w[:4] for w in _content(term)))
+                for term in self._terms
+            ]
+            covered = self._has[:, [term in chosen for term in self._terms]].sum(axis=1)
+            worth = (pull * _COVERED_WEIGHT**covered) @ self._has * precision**2 * open_ * fresh
+            if worth.max() <= 0:
+                break
+            chosen.append(self._terms[int(worth.argmax())])
+        return chosen[len(beside) :]
+
+    def _evidence(self, inside: NDArray[np.bool_], outside: NDArray[np.bool_]) -> NDArray[np.float64]:
+        pooled = self._has[inside | outside].mean(axis=0)
+        spread = np.sqrt(pooled * (1 - pooled) * (1 / inside.sum() + 1 / outside.sum()) + 1e-12)
+        gap = self._has[inside].mean(axis=0) - self._has[outside].mean(axis=0)
+        return np.asarray(gap / spread, dtype=np.float64)
+
+
+def _content(cue: str) -> list[str]:
+    return [word for word in cue.split() if len(word) > 2 and word not in _FILLER]
+
+
+def _terms(text: str) -> set[str]:
+    terms = {trait for trait, pattern in _TRAITS.items() if pattern.search(text)}
+    for clause in re.split(r"[,;:!?\n]|\.\s", text):
+        words = words_of(clause)
+        terms.update(word for word in words if _content(word))
+        terms.update(f"{a} {b}" for a, b in pairwise(words) if _content(a) and _content(b))
+    return terms

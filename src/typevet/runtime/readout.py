@@ -19,7 +19,6 @@ MAX_BOUNDED_SHARE = 0.01
 TOO_LONG = "too_long"
 
 _ROUNDING = 1e-2  # half-precision servers overshoot a total of one
-_FEWEST_OPTIONS_WORTH_SPLITTING = 5
 _FINALISTS_PER_GROUP = 2
 
 type Steps[Result] = Generator[list[Prompt], list[Outcome], Result]
@@ -112,9 +111,12 @@ class Reader:
         layout, prompt = self.render(shown)
         (scored,) = yield [prompt]
         if isinstance(scored, RowError):
-            if scored.code == TOO_LONG and len(shown) >= _FEWEST_OPTIONS_WORTH_SPLITTING:
-                return (yield from self._in_rounds(shown, ceil(len(shown) / 2)))
-            return scored
+            if scored.code != TOO_LONG or len(shown) == 2:
+                return scored
+            (pair,) = yield [self.render(shown[:2])[1]]
+            if isinstance(pair, RowError) and pair.code == TOO_LONG:
+                return scored  # the row is too long by itself, so splitting would waste calls
+            return (yield from self._in_rounds(shown, ceil(len(shown) / 2)))
         shares = layout.distribution(softmax(scored.logprobs, self.temperature))
         reading = Reading(dict(zip(shown, shares, strict=True)), max(0.0, 1 - _option_mass(scored)))
         reading.input_tokens = scored.input_tokens
@@ -131,29 +133,31 @@ class Reader:
         groups = [
             shown[len(shown) * n // count : len(shown) * (n + 1) // count] for n in range(count)
         ]
-        heats = yield from self._each(groups, fit)
+        heats = yield from self._each([group for group in groups if len(group) > 1], fit)
         if isinstance(heats, RowError):
             return heats
-        finalists = []
-        for heat in heats:
-            places = max(1, min(_FINALISTS_PER_GROUP, len(heat.shares) // 2))
-            finalists.append(sorted(heat.shares, key=heat.shares.__getitem__)[-places:])
-        through = {at for group in finalists for at in group}
-        final = yield from self.in_order(tuple(at for at in shown if at in through), fit)
+        losers = {at for heat in heats for at in _losers(heat)}
+        final = yield from self.in_order(tuple(at for at in shown if at not in losers), fit)
         if isinstance(final, RowError):
             return final
-        weights: dict[int, float] = {}
-        for heat, group in zip(heats, finalists, strict=True):
-            scale = sum(final.shares[at] for at in group) / sum(heat.shares[at] for at in group)
-            weights |= {at: share * scale for at, share in heat.shares.items()}
-        weights |= final.shares
+        weights = dict(final.shares)
+        for heat in heats:
+            through = [at for at in heat.shares if at not in losers]
+            scale = sum(final.shares[at] for at in through) / sum(heat.shares[at] for at in through)
+            weights |= {at: share * scale for at, share in heat.shares.items() if at in losers}
         total = sum(weights.values())
-        return _merged({at: weight / total for at, weight in weights.items()}, [*heats, final])
+        return _merged({at: weights[at] / total for at in shown}, [*heats, final])
 
     def _each(self, lists: Sequence[tuple[int, ...]], fit: int) -> Steps[list[Reading] | RowError]:
         results = yield from together([self.in_order(shown, fit) for shown in lists])
         errors = [result for result in results if isinstance(result, RowError)]
         return errors[0] if errors else [r for r in results if isinstance(r, Reading)]
+
+
+def _losers(heat: Reading) -> list[int]:
+    """At least half, so that the rounds come to an end."""
+    places = min(_FINALISTS_PER_GROUP, len(heat.shares) // 2)
+    return sorted(heat.shares, key=heat.shares.__getitem__, reverse=True)[places:]
 
 
 def _merged(shares: dict[int, float], readings: Sequence[Reading]) -> Reading:
@@ -164,7 +168,7 @@ def _merged(shares: dict[int, float], readings: Sequence[Reading]) -> Reading:
 
 
 def option_orders(natural: tuple[int, ...], wanted: int, ordered: bool) -> list[tuple[int, ...]]:
-    """Evenly spaced rotations. A scale is only turned upside down, since rotation would break it."""
+    """Evenly spaced rotations. A scale is only turned upside down, as rotation would break it."""
     if ordered:
         return [natural, natural[::-1]][:wanted]
     count = min(wanted, len(natural))

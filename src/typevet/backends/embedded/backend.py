@@ -67,7 +67,9 @@ class EmbeddedBackend(ScoringBackend):
     def prepare(self, requests: Sequence[Prompt]) -> None:
         for prompt in requests:
             self.tokenizer.control_ids(prompt)
-        self._loaded()
+        # Row errors are never cached, so a run may have nothing else left to do.
+        if not self._engine and any(isinstance(self.tokenizer.encode(p), list) for p in requests):
+            self._loaded()
 
     def batches(self, requests: Sequence[Prompt]) -> list[list[int]]:
         sizes = [min(len(prompt.text), _LONGEST_CHARACTERS) for prompt in requests]

@@ -1,0 +1,1 @@
+"""The `transformers` backend: any causal chat model, in this process."""

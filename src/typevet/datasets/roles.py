@@ -1,0 +1,119 @@
+"""Which column is the state, which the gold, and so on."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+from typevet.datasets.cells import folded
+from typevet.datasets.options import Columns
+from typevet.datasets.problems import RowProblem, listing
+
+# For each role, the names that claim it, then those that get it if none of the first is there.
+USUAL_NAMES: dict[str, tuple[str, str]] = {
+    "state": (
+        "state text message",
+        "body comment content document input prompt query review sentence sms tweet utterance",
+    ),
+    "gold": ("gold label expected", "category class gold_label ground_truth target true_label"),
+    "id": ("record_id id", "row_id uid uuid"),
+    "split": ("split", ""),
+    "group": ("group", "group_id"),
+    "media": ("media", "image image_path images"),
+    "probability": ("probability probabilities", "prob probs"),
+    "question": ("question", ""),
+}
+_HAVE_FLAGS = ("state", "gold", "id", "split", "group")
+
+
+@dataclass(frozen=True, slots=True)
+class Roles:
+    state: tuple[str, ...]
+    gold: str | None
+    gold_by_question: Mapping[str, str]
+    id: str | None
+    split: str | None
+    group: str | None
+    media: str | None
+    probability: str | None
+    question: str | None
+
+    @property
+    def gold_columns(self) -> list[str]:
+        return [self.gold] if self.gold else list(self.gold_by_question.values())
+
+
+def chosen_names(columns: Columns) -> list[str]:
+    """The columns that the user asked for by name."""
+    gold = columns.gold.values() if isinstance(columns.gold, dict) else [columns.gold]
+    others = (columns.id, columns.split, columns.group, columns.media, columns.probability)
+    return [name for name in (*columns.state, *gold, *others) if name]
+
+
+def known_names(columns: Columns) -> set[str]:
+    """Folded names by which a header can be told from a title or a row."""
+    usual = " ".join(names for tiers in USUAL_NAMES.values() for names in tiers).split()
+    return {*usual, *map(folded, chosen_names(columns))}
+
+
+def find_column(name: str, present: Collection[str]) -> str | None:
+    if name in present:
+        return name
+    found = [column for column in present if folded(column) == folded(name)]
+    if len(found) > 1:
+        raise RowProblem(f"{listing(found)} could each be the column {name!r}. Rename one.")
+    return found[0] if found else None
+
+
+def candidates(role: str, present: Collection[str], also: Sequence[str] = ()) -> list[str]:
+    first, second = USUAL_NAMES[role]
+    for names in ({*first.split(), *map(folded, also)}, set(second.split())):
+        if found := [column for column in present if folded(column) in names]:
+            return found
+    return []
+
+
+def cure(role: str) -> str:
+    flag = f"--{role}-column, or " if role in _HAVE_FLAGS else ""
+    return f"{flag}`{role}` under [columns] in the config"
+
+
+def assign_roles(
+    present: Collection[str], columns: Columns, questions: Sequence[str], recorded: bool
+) -> Roles:
+    taken = {find_column(name, present) for name in chosen_names(columns)}
+    free = [column for column in present if column not in taken]
+    doubts = []
+
+    def one(role: str, chosen: str | None, also: Sequence[str] = ()) -> str | None:
+        if chosen is not None:
+            return find_column(chosen, present) if chosen else None
+        found = candidates(role, free, also)
+        if len(found) > 1:
+            doubts.append(f"{listing(found)} could each be the {role}. Choose with {cure(role)}.")
+        if found:
+            free.remove(found[0])
+        return found[0] if found else None
+
+    state = [one("state", name) for name in columns.state or [None]]
+    gold, by_question = None, {}
+    if isinstance(columns.gold, dict):
+        by_question = {name: one("gold", column) for name, column in columns.gold.items()}
+    elif len(questions) > 1 and columns.gold is None:
+        by_question = {name: find_column(name, free) for name in questions}
+    if not isinstance(columns.gold, dict) and not any(by_question.values()):
+        gold = one("gold", columns.gold, also=questions)
+    roles = Roles(
+        state=tuple(column for column in state if column),
+        gold=gold,
+        gold_by_question={name: column for name, column in by_question.items() if column},
+        id=one("id", columns.id),
+        split=one("split", columns.split),
+        group=one("group", columns.group),
+        media=one("media", columns.media),
+        probability=one("probability", columns.probability) if recorded else None,
+        question=one("question", None),
+    )
+    for column in set(roles.state) & set(roles.gold_columns):
+        doubts.append(f"{column!r} holds the gold, so it cannot be part of the state.")
+    if doubts:
+        raise RowProblem(" ".join(doubts))
+    return roles

@@ -17,8 +17,8 @@ def test_a_symmetric_sample_gets_students_interval(rows, level):
 
 def test_copies_of_a_row_add_no_evidence():
     values = np.random.default_rng(0).normal(size=40)
-    copied = mean_interval(np.repeat(values, 5), np.repeat(np.arange(40), 5), unseen=0)
-    assert copied == pytest.approx(mean_interval(values, unseen=0))
+    copied = mean_interval(np.repeat(values, 5), np.repeat(np.arange(40), 5), unseen=1)
+    assert copied == pytest.approx(mean_interval(values, unseen=1))
 
 
 def test_swapping_the_sides_mirrors_the_interval():

@@ -18,8 +18,8 @@ def mean_interval(
 
     Student's interval with rows of one unit taken together, and two guards for the samples on
     which that one is too narrow. The end on the side of the longer tail moves out by Johnson's
-    (1978) skewness term. And the variance counts one more row, `unseen` away from the mean (by
-    default, a row that did not change), so a few rows that happen to agree prove nothing.
+    (1978) skewness term. And the variance counts one more unit, `unseen` away from the mean (by
+    default, a unit that did not change), so a few rows that happen to agree prove nothing.
     """
     rows = np.asarray(values, dtype=np.float64)
     mean = float(rows.mean())
@@ -32,11 +32,13 @@ def mean_interval(
         return mean, -math.inf, math.inf
     # A large unit pulls the mean towards itself, which shrinks its own residual.
     residuals = residuals / np.sqrt(1 - shares)
-    squares = float(residuals @ residuals) + (mean if unseen is None else unseen) ** 2
+    typical_share = float(shares @ shares)
+    imagined = (mean if unseen is None else unseen) * typical_share * len(rows)
+    squares = float(residuals @ residuals) + imagined**2
     if squares**1.5 == 0:
         return mean, mean, mean
     tail = (1 + level) / 2
-    reach = _student_quantile(tail, freedom=1 / float(shares @ shares) - 1)
+    reach = _student_quantile(tail, freedom=1 / typical_share - 1)
     skew = float((residuals * residuals) @ residuals) / squares**1.5
     lean = skew * (2 * NormalDist().inv_cdf(tail) ** 2 + 1) / 6
     lean *= 1 + abs(lean)  # the first-order term alone falls short when a handful of rows moved

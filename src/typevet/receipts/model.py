@@ -1,7 +1,7 @@
 """A receipt in memory: a header of plain JSON values, and a table of rows for each question."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -91,8 +91,12 @@ class Receipt:
         """The position of each row's label as deployed. It means nothing in a failed row."""
         return predicted(self.deployed(name), self.questions[name]["type"], self.threshold(name))
 
+    def chunks(self) -> Iterator[bytes]:
+        """The file's bytes, a few thousand rows at a time."""
+        return receipt_chunks(self.header, self.tables)
+
     def to_json(self) -> str:
-        return b"".join(receipt_chunks(self.header, self.tables)).decode()
+        return b"".join(self.chunks()).decode()
 
     def save(self, path: str | Path | None = None) -> Path:
         """Write it whole or not at all. Without `path`, to a new file in ./typevet-receipts."""
@@ -100,5 +104,5 @@ class Receipt:
             name = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{self.kind}-{os.urandom(4).hex()}.json"
             path = DEFAULT_FOLDER / name
         with atomic_file(Path(path)) as file:
-            file.writelines(receipt_chunks(self.header, self.tables))
+            file.writelines(self.chunks())
         return Path(path)

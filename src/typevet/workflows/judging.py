@@ -1,8 +1,8 @@
 """Rows in, a receipt out: what `typevet judge` does."""
 
 import time
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -40,12 +40,14 @@ def judge_rows(
     predictions: str | Path | None = None,
     slices: Sequence[str] = (),
     progress: Progress | None = None,
+    progress_for: Callable[[int], AbstractContextManager[Progress]] | None = None,
     **settings: Any,
 ) -> Receipt:
     """Judge a file, a DataFrame or any iterable of rows. Without `rows`, the config's `data`.
 
     `settings` choose the judge as `Judge` takes them. An open `judge` brings its own config
     and stays open. A row that fails is an error in the receipt, never an exception.
+    `progress_for` opens a `progress` once the number of rows is known.
     """
     source = Path(rows) if isinstance(rows, str | Path) else None
     if judge is None:
@@ -71,6 +73,8 @@ def judge_rows(
         entries = {name: question_entry(judge, name) for name in judge.text_parts}
         before = asdict(judge.port.usage)
         tabulator = Tabulator(config, slices)
+        if progress_for:
+            progress = opened.enter_context(progress_for(len(dataset)))
         _answer_all(judge, dataset, tabulator, writer, progress)
         usage = {key: count - before[key] for key, count in asdict(judge.port.usage).items()}
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from enum import StrEnum
+from itertools import groupby
 from typing import Protocol
 
 from typevet.errors import JudgmentValidationError
@@ -56,9 +57,17 @@ def classify_served_template(rendered: str) -> ServedTemplateClass:
     return ServedTemplateClass.UNSUPPORTED
 
 
-def marked_text(message: Message, marker: str = MEDIA_MARKER) -> str:
+def defused_parts(message: Message) -> list[str | ImageInput]:
+    """Neighbouring texts are joined first, since two halves could spell one token."""
+    parts: list[str | ImageInput] = []
+    for is_text, run in groupby(message.parts, key=lambda part: isinstance(part, str)):
+        parts += [defuse("".join(map(str, run)))] if is_text else run
+    return parts
+
+
+def marked_text(message: Message) -> str:
     """A turn's text in which only real images are markers and nothing is a special token."""
-    return "".join(defuse(part) if isinstance(part, str) else marker for part in message.parts)
+    return Message(message.role, tuple(defused_parts(message))).text
 
 
 def frame_as(family: ServedTemplateClass, messages: Sequence[Message]) -> str:

@@ -3,6 +3,8 @@
 import re
 
 MEDIA_MARKER = "<__media__>"
+BREAK = "\u200b"
+"""A zero-width space, which keeps a tokenizer from reading the text around it as one token."""
 
 TURN_MARKERS = (
     "<|im_start|>",
@@ -49,4 +51,4 @@ def defuse(text: str) -> str:
     For text that a server will tokenize its own way. A backend that has the tokenizer
     encodes the text without special tokens instead.
     """
-    return _TOKEN_START.sub("\\g<0>\u200b", text)
+    return _TOKEN_START.sub("\\g<0>" + BREAK, text)

@@ -1,18 +1,23 @@
 """The judgment port: cases in, typed answers out."""
 
 import json
+import threading
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
 
-from typevet.errors import JudgmentValidationError, RowError
+from typevet.errors import BackendError, JudgmentValidationError, RowError
 from typevet.prompts.prompt import Case
 from typevet.prompts.text_parts import TextParts
 from typevet.questions.answers import Answer
 from typevet.questions.media import ImageInput
 from typevet.questions.types import Content, Question, QuestionLike, parse_question
 from typevet.runtime.runner import Progress, Usage
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
 
 
 @dataclass(slots=True)
@@ -22,6 +27,8 @@ class JudgmentResponse:
     errors: dict[str, RowError] = field(default_factory=dict)
     """The questions that have no answer."""
     text_parts: Mapping[str, str] = field(default_factory=dict)
+    input_tokens: int = 0
+    """What the model read for these answers. Cached answers count as none."""
 
     def raise_for_errors(self) -> "JudgmentResponse":
         for error in self.errors.values():
@@ -36,6 +43,8 @@ class JudgmentPort(ABC):
     """All that decides the probabilities, wording apart. It has `backend`, `model`, `format`."""
     usage: Usage
     text_parts = TextParts()
+    concurrency = 1
+    """How many calls are worth making at once."""
 
     @abstractmethod
     def judge_many(
@@ -63,9 +72,48 @@ class JudgmentPort(ABC):
         *,
         media: Sequence[ImageInput] | None = None,
     ) -> JudgmentResponse:
+        return await self.off_loop(lambda _: self.judge(state, questions, model, media=media))
+
+    async def ajudge_many(
+        self, cases: Sequence[Case], model: str | None = None, progress: Progress | None = None
+    ) -> list[JudgmentResponse]:
+        return await self.off_loop(partial(self.judge_many, cases, model), progress)
+
+    async def off_loop[Result](
+        self, call: Callable[[Progress], Result], progress: Progress | None = None
+    ) -> Result:
+        """Await `call`, which stops at its next report of progress once the task is cancelled."""
         import asyncio
 
-        return await asyncio.to_thread(self.judge, state, questions, model, media=media)
+        cancelled = threading.Event()
+
+        def report(done: float) -> None:
+            if cancelled.is_set():
+                raise BackendError("The run was cancelled.")
+            if progress:
+                progress(done)
+
+        try:
+            return await asyncio.get_running_loop().run_in_executor(self._threads, call, report)
+        finally:
+            cancelled.set()
+
+    @cached_property
+    def _threads(self) -> "Executor":
+        """A loop's own pool has a handful of threads, which would cap calls to a server."""
+        from concurrent.futures import ThreadPoolExecutor
+
+        return ThreadPoolExecutor(self.concurrency + 1, "typevet")
+
+
+def checked_model(model: str | None, pinned: str | None) -> str | None:
+    if model is None:
+        return pinned
+    if not isinstance(model, str) or not model.strip():
+        raise JudgmentValidationError("The model id is empty.")
+    if pinned not in (None, model):
+        raise JudgmentValidationError(f"This judge is {pinned!r}, not {model!r}.")
+    return model
 
 
 def parse_questions(questions: Mapping[str, QuestionLike]) -> dict[str, Question]:

@@ -10,23 +10,22 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import orjson
-import tenacity
 
 from typevet.backends.ports import Backend, Outcome, Scored
+from typevet.backends.retries import retrying
 from typevet.digests import digest_json
 from typevet.errors import BackendError, RowError, TransientError
 from typevet.runtime.cache import AnswerCache
 from typevet.runtime.throttle import Throttle
+from typevet.runtime.workers import work_through
 
 type Progress = Callable[[float], None]
 """Told how much more is done, possibly from another thread."""
 
-_ATTEMPTS = 10
-_ATTEMPTS_WHEN_UNREACHABLE = 6
-_LONGEST_RETRY_AFTER = 120.0
 _LOST_CALLS_IN_AN_OUTAGE = 3
-_GRACE_SECONDS = 10.0
-_backoff = tenacity.wait_random_exponential(multiplier=0.1, max=4)
+_LONG_RUN = 20
+_PROBES = 5
+_FAULTS_OF_THE_JUDGE = ("low_option_mass", "no_logprobs", "bad_probability")
 
 
 class Keyed(Protocol):
@@ -51,7 +50,10 @@ class Runner[Request: Keyed]:
         vet: Callable[[Request, Scored], RowError | None],
         cache: AnswerCache | None = None,
     ) -> None:
-        """`vet` finds fault with a fresh reply, which is then neither cached nor used."""
+        """`vet` finds fault with a fresh reply, which is then neither cached nor used.
+
+        A backend that has `probe_advice` must give one usable answer before a long run.
+        """
         self.backend = backend
         self.usage = Usage()
         self._vet = vet
@@ -61,7 +63,9 @@ class Runner[Request: Keyed]:
         self._throttle = Throttle(backend.concurrency)
         self._lock = threading.Lock()
         self._preparing = threading.Lock()
-        self._successes = 0
+        self._probe_advice: str = getattr(backend, "probe_advice", "")
+        self._has_answered = False
+        self._last_success = 0.0
         self._lost_calls = 0
 
     def run(
@@ -73,6 +77,7 @@ class Runner[Request: Keyed]:
         outcomes: dict[bytes, Outcome] = dict(self._cache.get(keys)) if self._cache else {}
         missing = {key: r for key, r in zip(keys, requests, strict=True) if key not in outcomes}
         with self._lock:
+            self._has_answered |= bool(outcomes)
             self.usage.cached += len(requests) - len(missing)
         if progress:
             progress(len(requests) - len(missing))
@@ -93,55 +98,57 @@ class Runner[Request: Keyed]:
             waiting = deque(self.backend.batches(requests))
         stop = threading.Event()
 
-        def score_next() -> bool:
-            try:
-                batch = waiting.popleft()
-            except IndexError:
-                return False
+        def score(batch: Sequence[int]) -> list[Outcome]:
             replies = self._score([requests[position] for position in batch], model, stop)
             fresh = dict(zip([keys[position] for position in batch], replies, strict=True))
-            if self._cache:
-                kept = {key: reply for key, reply in fresh.items() if isinstance(reply, Scored)}
-                self._cache.put(self._judge, kept)
+            kept = {key: reply for key, reply in fresh.items() if isinstance(reply, Scored)}
+            if kept:
+                self._has_answered = True
+                if self._cache:
+                    self._cache.put(self._judge, kept)
             outcomes.update(fresh)
             if progress:
                 progress(len(batch))
             if waiting and self._lost_calls >= _LOST_CALLS_IN_AN_OUTAGE:
                 self._lost_calls = 0
                 raise BackendError(f"The judge has stopped answering: {replies[0]}")
-            return True
+            return replies
 
-        _work_through(score_next, min(self.backend.concurrency, len(waiting)), stop)
+        if self._probe_advice and not self._has_answered and len(waiting) >= _LONG_RUN:
+            self._probe(waiting, score)
+        work_through(waiting, score, self.backend.concurrency, stop)
+
+    def _probe(
+        self, waiting: deque[Sequence[int]], score: Callable[[Sequence[int]], list[Outcome]]
+    ) -> None:
+        """Score one row alone. If it is unreadable, a few from elsewhere tell row from judge."""
+        step = len(waiting) // _PROBES
+        for probe in range(_PROBES):
+            batch = waiting[probe * (step - 1)]
+            waiting.remove(batch)
+            reply = score(batch)[0]
+            if not isinstance(reply, RowError) or reply.code not in _FAULTS_OF_THE_JUDGE:
+                return
+        raise BackendError(
+            f"The judge failed on {_PROBES} trial rows. {reply} {self._probe_advice}"
+        )
 
     def _score(self, batch: list[Request], model: str, stop: threading.Event) -> list[Outcome]:
-        successes = self._successes
-
-        def nothing_works() -> bool:
-            return self._successes == successes
-
-        def give_up(state: tenacity.RetryCallState) -> bool:
-            dead = _fault(state).unreachable and nothing_works()
-            return state.attempt_number >= (_ATTEMPTS_WHEN_UNREACHABLE if dead else _ATTEMPTS)
+        started = time.monotonic()
 
         def pause(seconds: float) -> None:
             with self._lock:
                 self.usage.retries += 1
             stop.wait(seconds)
 
-        retrying = tenacity.Retrying(
-            retry=tenacity.retry_if_exception_type(TransientError),
-            wait=_retry_wait,
-            stop=give_up,
-            sleep=pause,
-            reraise=True,
-        )
         try:
-            replies = retrying(self._call, batch, model, stop)
+            replies = retrying(lambda: self._last_success, pause)(self._call, batch, model, stop)
         except TransientError as error:
-            if error.unreachable and nothing_works():
+            nothing_works = self._last_success < started
+            if error.unreachable and nothing_works:
                 raise BackendError(str(error)) from None
             with self._lock:
-                self._lost_calls += nothing_works()
+                self._lost_calls += nothing_works
             return [RowError("server_error", str(error))] * len(batch)
         return [
             (isinstance(reply, Scored) and self._vet(request, reply)) or reply
@@ -158,7 +165,7 @@ class Runner[Request: Keyed]:
         if len(replies) != len(batch):
             raise BackendError(f"The port gave {len(replies)} outcomes for {len(batch)} prompts.")
         with self._lock:
-            self._successes += 1
+            self._last_success = time.monotonic()
             self._lost_calls = 0
             self.usage.scored += len(batch)
             self.usage.input_tokens += sum(r.input_tokens for r in replies if isinstance(r, Scored))
@@ -171,45 +178,3 @@ def _serialise(request: Keyed) -> bytes:
         return orjson.dumps(key)
     except orjson.JSONEncodeError:  # half an emoji, or an integer past 64 bits
         return json.dumps(key).encode()
-
-
-def _fault(state: tenacity.RetryCallState) -> TransientError:
-    error = state.outcome and state.outcome.exception()
-    assert isinstance(error, TransientError)
-    return error
-
-
-def _retry_wait(state: tenacity.RetryCallState) -> float:
-    return min(_fault(state).retry_after or 0.0, _LONGEST_RETRY_AFTER) + _backoff(state)
-
-
-def _work_through(step: Callable[[], bool], workers: int, stop: threading.Event) -> None:
-    """Call `step` from several threads until it returns False. The first error stops them all."""
-    errors: list[BaseException] = []
-    finished = threading.Semaphore(0)
-
-    def work() -> None:
-        try:
-            while not stop.is_set() and step():
-                pass
-        except BaseException as error:
-            errors.append(error)
-            stop.set()
-        finally:
-            finished.release()
-
-    # Daemons, so that a call that hangs cannot keep an interrupted process alive.
-    threads = [threading.Thread(target=work, daemon=True) for _ in range(workers)]
-    try:
-        for thread in threads:
-            thread.start()
-        for _ in threads:
-            finished.acquire()
-            if errors:
-                raise errors[0]
-    finally:
-        stop.set()
-        deadline = time.monotonic() + _GRACE_SECONDS
-        for thread in threads:  # calls in flight are paid for, so let them reach the cache
-            if thread.is_alive():
-                thread.join(max(0.0, deadline - time.monotonic()))

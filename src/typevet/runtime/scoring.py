@@ -14,7 +14,7 @@ from typevet.prompts.text_parts import TextParts
 from typevet.questions.answers import ANSWER_TYPES, Answer
 from typevet.questions.types import Question, Score
 from typevet.runtime.cache import AnswerCache
-from typevet.runtime.judgment import JudgmentPort, JudgmentResponse
+from typevet.runtime.judgment import JudgmentPort, JudgmentResponse, checked_model
 from typevet.runtime.readout import Reader, Reading, Steps, option_orders, together, vet_scores
 from typevet.runtime.runner import Progress, Runner
 
@@ -69,6 +69,7 @@ class ScoringJudgmentAdapter(JudgmentPort):
             self._token_ids = cache(partial(control_token_ids, tokenize=cache(tokenize_content)))
         self._runner = Runner(self.backend, vet_scores, answer_cache)
         self.usage = self._runner.usage
+        self.concurrency = self.backend.concurrency
         readout: dict[str, Any] = {
             "orders": orders if orders > 1 else None,
             "temperature": temperature if temperature != 1 else None,
@@ -80,7 +81,7 @@ class ScoringJudgmentAdapter(JudgmentPort):
     def judge_many(
         self, cases: Sequence[Case], model: str | None = None, progress: Progress | None = None
     ) -> list[JudgmentResponse]:
-        model = self._checked_model(model)
+        model = checked_model(model, self._pinned_model) or self.backend.model
         steps = together(list(self._readouts(cases)))
         try:
             prompts = next(steps)
@@ -102,21 +103,13 @@ class ScoringJudgmentAdapter(JudgmentPort):
                     response.errors[name] = reading
                 else:
                     response.answers[name] = _answer(question, reading)
+                    response.input_tokens += reading.input_tokens
             responses.append(response)
         return responses
 
     def prompts(self, case: Case) -> dict[str, list[Prompt]]:
         """By question, the prompts that judging `case` starts with."""
         return dict(zip(case.questions, map(next, self._readouts([case])), strict=True))
-
-    def _checked_model(self, model: str | None) -> str:
-        if model is None:
-            return self._pinned_model or self.backend.model
-        if not isinstance(model, str) or not model.strip():
-            raise JudgmentValidationError("The model id is empty.")
-        if self._pinned_model not in (None, model):
-            raise JudgmentValidationError(f"This judge is {self._pinned_model!r}, not {model!r}.")
-        return model
 
     def _readouts(self, cases: Sequence[Case]) -> Iterator[Steps[Reading | RowError]]:
         fit = self.format.max_options

@@ -1,0 +1,127 @@
+"""JSON calls to one server, with httpx's errors translated."""
+
+import json
+import ssl
+from collections import deque
+from functools import cache, lru_cache
+from typing import Any
+from urllib.request import getproxies, proxy_bypass
+
+import httpx
+
+from typevet.backends.retries import CallTimedOut
+from typevet.backends.servers.address import Address
+from typevet.backends.servers.faults import MissingRoute, malformed_replies, refusal
+from typevet.errors import BackendError, RowError, TransientError
+
+_CONNECT_SECONDS = 5.0
+_LOOPBACK = ("localhost", "127.0.0.1", "::1", "0.0.0.0")
+
+
+@cache
+def _tls(scheme: str) -> ssl.SSLContext:
+    """Loading certificates takes 20 ms, so it happens once, and for https only."""
+    return httpx.create_ssl_context(verify=scheme == "https")
+
+
+class Endpoint:
+    """Each call borrows a transport of its own, since a shared pool is slow under threads.
+
+    A bare transport also follows no redirect, keeps no cookie and logs no URL. A caller's
+    `client` is used in its place, and is never closed.
+    """
+
+    def __init__(
+        self, address: Address, timeout: float = 120.0, client: httpx.Client | None = None
+    ) -> None:
+        self.address = address
+        self._client = client
+        self._idle: deque[httpx.HTTPTransport] = deque()
+        self._url = lru_cache(address.url)
+        self._timeout = httpx.Timeout(timeout, connect=min(timeout, _CONNECT_SECONDS))
+        self._headers = httpx.Headers({"content-type": "application/json", "user-agent": "typevet"})
+        if address.authorization:
+            self._headers["authorization"] = address.authorization
+        host, proxies = address.origin.host, getproxies()
+        direct = host in _LOOPBACK or proxy_bypass(host)
+        self._proxy = None if direct else proxies.get(address.origin.scheme, proxies.get("all"))
+
+    def get(self, route: str, params: dict[str, str] | None = None) -> Any:
+        return self._call("GET", route, self.address.url(route, params), None)
+
+    def get_if_there(self, route: str) -> dict[str, Any]:
+        """An empty dict from a server that does not have this route."""
+        try:
+            reply = self.get(route)
+        except (MissingRoute, RowError):
+            return {}
+        return reply if isinstance(reply, dict) else {}
+
+    def post(self, route: str, body: dict[str, Any]) -> Any:
+        try:
+            content = json.dumps(body, ensure_ascii=False, allow_nan=False).encode()
+        except ValueError:
+            raise RowError("rejected", "The row is not valid Unicode or JSON.") from None
+        return self._call("POST", route, self._url(route), content)
+
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop().close()
+
+    def _call(self, method: str, route: str, url: httpx.URL, content: bytes | None) -> Any:
+        try:
+            response = self._send(method, url, content)
+        except httpx.RequestError as error:
+            raise self._translate(error) from None
+        if not response.is_success:
+            raise refusal(response, self.address, route)
+        with malformed_replies(self.address):
+            return json.loads(response.content)
+
+    def _send(self, method: str, url: httpx.URL, content: bytes | None) -> httpx.Response:
+        if self._client:
+            return self._client.request(
+                method, url, content=content, headers=self._headers, follow_redirects=False
+            )
+        extensions = {"timeout": self._timeout.as_dict()}
+        request = httpx.Request(
+            method, url, content=content, headers=self._headers, extensions=extensions
+        )
+        try:
+            transport = self._idle.pop()
+        except IndexError:
+            transport = self._connect()
+        try:
+            response = transport.handle_request(request)
+            try:
+                response.read()
+            finally:
+                response.close()
+            return response
+        finally:
+            self._idle.append(transport)
+
+    def _connect(self) -> httpx.HTTPTransport:
+        try:
+            return httpx.HTTPTransport(verify=_tls(self.address.origin.scheme), proxy=self._proxy)
+        except (ImportError, OSError, ValueError, httpx.InvalidURL):
+            raise BackendError(
+                "The proxy or certificate variables cannot be used. Check HTTPS_PROXY, "
+                "HTTP_PROXY, ALL_PROXY and SSL_CERT_FILE."
+            ) from None
+
+    def _translate(self, error: httpx.RequestError) -> BackendError:
+        reason = self.address.scrub(str(error) or type(error).__name__).rstrip(".")
+        if "[SSL" in reason and "EOF" not in reason and isinstance(error, httpx.ConnectError):
+            return BackendError(
+                f"TLS to {self.address} failed: {reason}. Check http:// against https://, or "
+                "name your certificate authority's file in SSL_CERT_FILE."
+            )
+        if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError):
+            message = f"Cannot reach {self.address}: {reason}. Is the server running?"
+            return TransientError(message, unreachable=True)
+        if isinstance(error, httpx.TimeoutException):
+            return CallTimedOut(
+                f"{self.address} did not answer in time. Raise --timeout or lower --concurrency."
+            )
+        return TransientError(f"The connection to {self.address} broke: {reason}.")

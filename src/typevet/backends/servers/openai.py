@@ -1,0 +1,126 @@
+"""Any OpenAI-compatible chat server, read through its top log-probabilities."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from typevet.backends.ports import Scored
+from typevet.backends.servers.address import OPENAI
+from typevet.backends.servers.chat import (
+    CHAT_ROUTE,
+    CONTINUE_THE_REPLY,
+    negotiate,
+    wire_messages,
+    without_thinking,
+)
+from typevet.backends.servers.endpoint import Endpoint
+from typevet.backends.servers.replicas import ScoringServerBackend
+from typevet.backends.servers.served import (
+    FINGERPRINT_PROMPT,
+    Served,
+    choose_model,
+    listed_models,
+    weight_facts,
+    without_path,
+)
+from typevet.backends.servers.server import Server, sample_image
+from typevet.backends.servers.top_logprobs import (
+    as_fingerprint,
+    first_token,
+    input_tokens,
+    read_controls,
+    reported,
+)
+from typevet.backends.settings import JudgeSettings
+from typevet.errors import JudgmentValidationError, RowError
+from typevet.prompts.prompt import Message, Prompt
+
+_TOP = 20
+_DATED_SNAPSHOT = re.compile(r"20\d\d-?\d\d-?\d\d$")
+_OLLAMA = "library"
+_TO_CONTINUE_A_REPLY: dict[str | None, dict[str, Any]] = {
+    "llamacpp": {},
+    "vllm": CONTINUE_THE_REPLY,
+    "sglang": {"continue_final_message": True},
+}
+"""By `owned_by`. Any other server might take the start of a reply for a finished turn."""
+
+
+class OpenAIServer(Server[Prompt]):
+    backend = "openai"
+    provider = OPENAI
+    probe_advice = (
+        "This server did not act on the request to turn thinking off, if that is the cause: "
+        "choose an instruct model."
+    )
+
+    def __init__(self, endpoint: Endpoint, model: str | None) -> None:
+        super().__init__(endpoint, model)
+        self._owner: str | None = None
+        self._options = without_thinking(endpoint) | {
+            "max_tokens": 1,
+            "temperature": 0,
+            "logprobs": True,
+            "top_logprobs": _TOP,
+        }
+
+    def describe(self) -> Served:
+        hosted = self.endpoint.address.provider is not None
+        listed = {} if hosted and self.model else listed_models(self.endpoint)
+        self.model = choose_model(self.model, listed, strict=self.backend == "vllm")
+        request = self._request([Message("user", (FINGERPRINT_PROMPT,))])
+        reply, self._options = negotiate(self.endpoint, request, self._options)
+        fingerprint = as_fingerprint(first_token(reply)["top_logprobs"])
+        name = reply.get("model") or self.model
+        entry = listed.get(name) or listed.get(self.model) or listed.get(f"{name}:latest") or {}
+        self._owner = entry.get("owned_by")
+        identity = {"backend": self.backend, "model": without_path(name), **weight_facts(entry)}
+        if self._owner == _OLLAMA:
+            tags = self.endpoint.get_if_there("/api/tags").get("models", ())
+            identity |= {"source": tag["digest"] for tag in tags if tag["name"] == entry["id"]}
+        self._note_model(reply)
+        is_fixed = hosted or (_DATED_SNAPSHOT.search(name) and not weight_facts(entry))
+        return Served(identity, {} if is_fixed else fingerprint)
+
+    def sees_images(self) -> bool:
+        """Some servers drop an image without a word, which the token count gives away."""
+        try:
+            seen, unseen = (
+                input_tokens(self._chat([Message("user", (*image, FINGERPRINT_PROMPT))]))
+                for image in ([sample_image()], [])
+            )
+        except RowError:
+            return False
+        return seen > unseen or not unseen
+
+    def prepare(self, requests: Sequence[Prompt]) -> None:
+        if any(prompt.prefix is not None for prompt in requests):
+            raise JudgmentValidationError(
+                "A chat server frames every prompt itself. For a framing or a served_template, "
+                "use the llama-cpp or vllm backend."
+            )
+        if self._owner not in _TO_CONTINUE_A_REPLY and any(p.answer_prefix for p in requests):
+            raise JudgmentValidationError(
+                f"This format starts the model's reply, which {self.endpoint.address} is not "
+                "known to continue. Use --format controls-v1, or llama.cpp, vLLM or SGLang."
+            )
+
+    def score(self, request: Prompt) -> Scored:
+        more = _TO_CONTINUE_A_REPLY[self._owner] if request.answer_prefix else {}
+        reply = self._chat(request.messages, request.answer_prefix, **more)
+        entries = first_token(reply)["top_logprobs"]
+        found = reported((entry["token"].strip(" \t\n▁Ġ"), entry["logprob"]) for entry in entries)
+        return read_controls(found, request.controls, input_tokens(reply))
+
+    def _request(self, messages: Sequence[Message], answer_prefix: str = "") -> dict[str, Any]:
+        return {"model": self.model, "messages": wire_messages(messages, answer_prefix)}
+
+    def _chat(self, messages: Sequence[Message], answer_prefix: str = "", **more: Any) -> Any:
+        body = self._request(messages, answer_prefix) | self._options | more
+        reply = self.endpoint.post(CHAT_ROUTE, body)
+        self._note_model(reply)
+        return reply
+
+
+def open_backend(settings: JudgeSettings) -> ScoringServerBackend:
+    return ScoringServerBackend(OpenAIServer, settings)

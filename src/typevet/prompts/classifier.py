@@ -59,12 +59,13 @@ class ClassifierLayout:
     def prompt(self, case: Case) -> Prompt:
         asked = SUFFIX_INSTRUCTION + self.instruction
         system, history = Message("system", (self.system,)), case.messages
+        state = "" if history else canonical(case.state)
         if not history:
-            asked = f"State:\n{canonical(case.state)}\n\n{asked}"
+            asked = f"State:\n{state}\n\n{asked}"
         elif history[0].role == "system":
             system, history = Message("system", (f"{self.system}\n{history[0].text}",)), history[1:]
         turns = (system, *history, Message("user", (*case.media, asked)))
-        return Prompt(turns, self.controls, self.answer_prefix)
+        return Prompt(turns, self.controls, self.answer_prefix, state=state)
 
     def distribution(self, control_probabilities: tuple[float, ...]) -> tuple[float, ...]:
         if not self.noul_order:

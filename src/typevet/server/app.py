@@ -1,5 +1,7 @@
 """A judge as an ASGI app."""
 
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from importlib.metadata import version
 from typing import Any
 
@@ -8,7 +10,7 @@ from fastapi import FastAPI
 from typevet.runtime.judge import Judge
 from typevet.server.batching import Batcher
 from typevet.server.gateway import Gateway
-from typevet.server.relay import Relay, upstream_of
+from typevet.server.relay import Relay, Upstream
 from typevet.server.routes import add_routes
 from typevet.server.sampling import (
     CallerSamplingMiddleware,
@@ -24,10 +26,18 @@ def create_app(judge: Judge, **settings: Any) -> FastAPI:
     The judge stays the caller's to close.
     """
     chosen = ServeSettings(**settings)
-    upstream = upstream_of(judge.settings) if chosen.relay else None
+    upstream = Upstream(judge.settings) if chosen.relay else None
     batcher = Batcher(judge)
     batcher.probe()
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        yield
+        if upstream:
+            await upstream.aclose()
+
     app = FastAPI(
+        lifespan=lifespan,
         title="typevet",
         version=version("typevet"),
         docs_url=None,  # both pages load their scripts from another site

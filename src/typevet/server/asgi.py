@@ -31,6 +31,11 @@ def invalid(message: str) -> Refusal:
     return Refusal(422, "invalid_request", message)
 
 
+def model_failed() -> Refusal:
+    """An upstream's message may name its address or quote another client, so it is only logged."""
+    return Refusal(502, "server_error", "The model behind this server failed. Its log says why.")
+
+
 def split_mount(scope: Scope) -> tuple[str, str]:
     """The path under which the app is mounted, and the path that it routes."""
     path: str = scope["path"]

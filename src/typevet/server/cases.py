@@ -11,7 +11,7 @@ from starlette.requests import Request
 from typevet.datasets.limits import MAX_IMAGES
 from typevet.prompts.classifier import CLASSIFIER_V1, briefing, canonical
 from typevet.prompts.prompt import Case, Prompt
-from typevet.questions.types import Question, parse_question
+from typevet.questions.types import Question, Score, parse_question
 from typevet.runtime.classifier.request import first_problem
 from typevet.runtime.judge import Judge
 from typevet.server.access import MULTIPART, media_type
@@ -67,6 +67,8 @@ def _case(document: bytes, parts: Mapping[str, bytes], judge: Judge, limit: int)
             raise invalid("assets go with a state. In messages, use image_url parts.")
         state = with_image_names(without_leading(state, assets), assets)
         questions = questions and {name: _named(name, q, assets) for name, q in questions.items()}
+    if questions:
+        questions = {name: _as_configured(name, q, judge) for name, q in questions.items()}
     media = [asset_image(asset, parts) for asset in assets.values()]
     case = judge.case("" if state is None else state, media, questions)
     case.messages = tuple(turn.as_message(data_url_image) for turn in request.messages or ())
@@ -82,6 +84,14 @@ def _case(document: bytes, parts: Mapping[str, bytes], judge: Judge, limit: int)
 def _named(name: str, question: Question, assets: Mapping[str, object]) -> Question:
     wording = with_image_names(question.model_dump(exclude={"type"}), assets)
     return parse_question(wording | {"type": question.type}, name)
+
+
+def _as_configured(name: str, question: Question, judge: Judge) -> Question:
+    """System One has no field for an evolved Score's first names, so the config supplies them."""
+    own = judge.config.questions.get(name)
+    if isinstance(own, Score) and own.model_dump() | {"names": None} == question.model_dump():
+        return own
+    return question
 
 
 def _check_size(case: Case, judge: Judge, limit: int) -> None:

@@ -48,7 +48,7 @@ class Gateway:
             require_key(request.headers, self._settings.key)
         if request.method != "POST":
             return await self.app(scope, request.receive, send)
-        with self._place_in_queue(relayed=path.endswith(RELAYED_ROUTES)):
+        with self._place_in_queue(relayed=path.rstrip("/").endswith(RELAYED_ROUTES)):
             body = await read_body(request, self._settings.max_body_bytes)
             return await self.app(*with_body(scope, request.receive, body), send)
 

@@ -6,12 +6,14 @@ from collections.abc import Callable
 from typevet.errors import InputError, RowError, TypevetError
 from typevet.prompts.prompt import Case
 from typevet.questions.answers import Answer, NoulAnswer, ScoreAnswer
+from typevet.receipts.sealing import input_digests
 from typevet.runtime.classifier.response import Json, answer_json
 from typevet.runtime.judge import Judge
 from typevet.runtime.judgment import JudgmentResponse
 from typevet.runtime.readout import TOO_LONG
-from typevet.server.asgi import Refusal, invalid
+from typevet.server.asgi import Refusal, invalid, model_failed
 from typevet.server.batching import SERVER_ERROR
+from typevet.workflows.provenance import question_entry
 
 _log = logging.getLogger("typevet.server")
 
@@ -37,7 +39,9 @@ class Replies:
         self._config = judge.config
         self._wordings = {name: judge.wording_digest(name) for name in judge.config.questions}
         self._judge_digest = {"judge": judge.digest}
-        self._config_digests = self._judge_digest | {}
+        entries = {name: question_entry(judge, name) for name in judge.config.questions}
+        self._config_digests = input_digests({"questions": entries, "judge": judge.identity}, {})
+        del self._config_digests["data"]
 
     def write(self, case: Case, response: JudgmentResponse, confidence: Confidence) -> Json:
         for name, error in response.errors.items():
@@ -62,7 +66,7 @@ class Replies:
         return {
             "model": response.model,
             "answers": answers,
-            "usage": {"input_tokens": response.input_tokens, "output_tokens": 0},
+            "usage": {"input_tokens": getattr(response, "input_tokens", 0), "output_tokens": 0},
             "digests": self._config_digests if from_config else self._judge_digest,
         }
 
@@ -74,6 +78,5 @@ def refusal_for(error: TypevetError, question: str = "") -> Refusal:
         return Refusal(400, "max_tokens_exceeded", f"{question}: {error}")
     if isinstance(error, RowError) and error.code != SERVER_ERROR:
         return Refusal(422, error.code, f"{question}: {error}")
-    # An upstream's message may name its address, or quote another client's text.
     _log.error("%r", str(error))
-    return Refusal(502, SERVER_ERROR, "The model behind this server failed. Its log says why.")
+    return model_failed()

@@ -113,6 +113,13 @@ def parse_gym_path(path: str) -> GymPath:
         return GymPath("", "", "", path)
 
 
+def split_at_prefix(path: str) -> tuple[str, str]:
+    """A URL's path as the server's mount path, and all from its Gym prefix on."""
+    found = re.search(f"/({'|'.join(_IN_ORDER)})/|/v1$", path)
+    start = found.start() if found else 0
+    return path[:start], path[start:]
+
+
 def _parse(steps: list[str]) -> GymPath:
     found = dict.fromkeys(_IN_ORDER, "")
     for name in _IN_ORDER:

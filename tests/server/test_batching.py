@@ -1,0 +1,103 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+import pytest
+
+from typevet.errors import BackendError
+from typevet.runtime.judge import Judge
+from typevet.testing import FakeScoringPort
+
+
+class HeldPort(FakeScoringPort):
+    """Holds a batch with "hold" in it until `release` is set, and fails one with "poison"."""
+
+    def __init__(self):
+        super().__init__(lambda prompt: [1 - len(prompt.state) / 100, len(prompt.state) / 100])
+        self.holding, self.release = threading.Event(), threading.Event()
+        self.batch_size, self.calls, self.is_down = 64, [], False
+
+    def score(self, requests, model):
+        states = [prompt.state for prompt in requests]
+        self.calls.append(states)
+        if "hold" in states:
+            self.holding.set()
+            self.release.wait(20)
+        elif "poison" in states or self.is_down:
+            raise BackendError("The engine failed.")
+        return super().score(requests, model)
+
+
+@pytest.fixture
+def busy(served, questions, stack, until):
+    """A server with a full queue: one request being judged, and `states` waiting behind it."""
+
+    def start(states):
+        port = HeldPort()
+        judge = Judge({"questions": {"late": questions["late"]}}, port=port, cache=False)
+        client, pool = served(judge=judge, max_queue=len(states) + 1), ThreadPoolExecutor(64)
+        stack.callback(pool.shutdown)
+        stack.callback(port.release.set)
+        pool.submit(client.ask, state="hold")
+        assert port.holding.wait(20)
+        port.calls.clear()
+        made, make_case = [], judge.case
+        judge.case = lambda *given, **named: made.append(given) or make_case(*given, **named)
+        replies = [pool.submit(client.ask, state=state) for state in states]
+        until(lambda: len(made) == len(states))
+        client.get("/health")  # the event loop has queued the last of them
+        return client, port, replies
+
+    return start
+
+
+def test_waiting_requests_are_one_batch_and_each_gets_its_own_answer(busy):
+    _, port, replies = busy(["x" * length for length in range(1, 21)])
+    port.release.set()
+    nouls = [reply.result().json()["answers"]["late"]["noul"] for reply in replies]
+    assert nouls == pytest.approx([length / 100 for length in range(1, 21)])
+    assert list(map(len, port.calls)) == [20]
+
+
+def test_one_request_cannot_fail_its_batch(busy):
+    _, port, replies = busy(["a", "b", "poison", "c", "d"])
+    port.release.set()
+    assert [reply.result().status_code for reply in replies] == [200, 200, 502, 200, 200]
+
+
+def test_an_outage_is_not_tried_request_by_request_and_ends_with_the_next_answer(busy):
+    client, port, replies = busy(list("abcdefgh"))
+    port.is_down = True
+    port.release.set()
+    assert {reply.result().status_code for reply in replies} == {502}
+    assert len(port.calls) == 2
+    port.is_down = False
+    assert client.ask(state="a").is_success
+
+
+def test_a_full_queue_refuses_and_then_recovers(busy):
+    client, port, replies = busy(["a", "b"])
+    for _ in range(30):
+        refused = client.ask(state="more")
+        assert (refused.status_code, refused.headers["retry-after"]) == (429, "1")
+    assert client.get("/health").is_success
+    port.release.set()
+    assert all(reply.result().is_success for reply in replies)
+    assert client.ask(state="more").is_success
+
+
+def test_a_client_that_leaves_frees_its_place_and_is_not_judged(served, questions, until):
+    port = HeldPort()
+    judge = Judge({"questions": {"late": questions["late"]}}, port=port, cache=False)
+    client = served(judge=judge, max_queue=2)
+    with ThreadPoolExecutor() as pool:
+        pool.submit(client.ask, state="hold")
+        assert port.holding.wait(20)
+        with pytest.raises(httpx.ReadTimeout):
+            client.post(
+                "/v1/systemone", json={"state": "left"}, timeout=httpx.Timeout(20, read=0.2)
+            )
+        until(lambda: client.ask().status_code == 422)
+        port.release.set()
+    assert client.ask(state="next").is_success
+    assert port.calls[1:] == [["hold"], ["next"]]

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 type Block = Mapping[str, Any]
 
-_SMALL_ECE = 0.02
+_SMALL_ECE, _LARGE_ECE = 0.02, 0.15
 _FEWEST_UNITS = 10
 _MOST_DIGITS = 6
 
@@ -65,6 +65,10 @@ def _calibration(block: Block, calibratable: bool) -> Finding:
     ece, floor = _apart(block["ece"], block["ece_noise_floor"])
     if block["ece"] <= block["ece_noise_floor"] + 1e-12:
         evidence = f"ECE is {ece}, within its noise floor: chance alone gives up to {floor} here."
+        if block["ece_noise_floor"] > _LARGE_ECE:
+            return Finding(
+                "unsure", "No miscalibration shows.", f"{evidence} More rows would tell."
+            )
         return Finding("good", "No miscalibration shows.", evidence)
     evidence = f"ECE is {ece}, where chance alone gives up to {floor}."
     if block["ece"] < _SMALL_ECE:

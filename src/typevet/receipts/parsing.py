@@ -68,8 +68,9 @@ def _check_header(header: dict[str, Any]) -> None:
     for name in questions:
         _check_entry(_field(questions, name, dict, "questions."), f"questions.{name}.")
         _field(header["metrics"], name, dict, "metrics.")
-    if not isinstance(header.get("run", {}), dict):
-        raise InputError("`run` is not an object")
+    run = _field({"run": {}} | header, "run", dict)
+    for key in ("settings", "config_settings"):
+        _field({key: {}} | run, key, dict, "run.")
     if header["kind"] == EVOLUTION:
         _check_evolution(header)
 

@@ -99,6 +99,12 @@ class Judge:
         asked = questions or self.config.questions or parse_questions({})
         return Case(state, asked, tuple(media), self.text_parts)
 
+    def with_config(self, config: ConfigLike) -> "Judge":
+        """Other questions for this open judge, which stays the one to close."""
+        other = Judge(config, port=self.port)
+        other.settings = self.settings
+        return other
+
     def wording_digest(self, name: str) -> str:
         return wording_digest(name, self.config.questions[name], self.text_parts[name])
 

@@ -57,6 +57,7 @@ def judge_rows(
         raise InputError("An open judge brings its own config and settings: give no others.")
     else:
         config, recorded = judge.config, isinstance(judge.port, RecordedPort)
+    rows_file = config.data if rows is None else source
     if predictions is not None:
         require_writable(Path(predictions), keep=(source, config.data, config.path))
     dataset = select_rows(rows, config, recorded=recorded, split=split, limit=limit)
@@ -84,7 +85,7 @@ def judge_rows(
         "judge": judge.identity,
         "questions": {name: entries[name] for name in tables},
         "selection": {"split": split, "limit": limit, "slices": slices},
-        "run": run_block(judge, time.monotonic() - started, usage),
+        "run": run_block(judge, time.monotonic() - started, usage, rows_file),
     }
     receipt = Receipt.sealed(header, tables)
     receipt.messages = tabulator.messages
@@ -128,7 +129,7 @@ def _answer_all(
     writer: PredictionWriter | None,
     progress: Progress | None,
 ) -> None:
-    for window in _windows(dataset):
+    for window in windows(dataset):
         responses: Iterable[JudgmentResponse]
         if isinstance(judge.port, RecordedPort):
             responses = map(recorded_response, window)
@@ -148,7 +149,7 @@ def _answer_all(
                 writer.write(row, answers, response.errors)
 
 
-def _windows(rows: Iterable[CheckedRow]) -> Iterator[list[CheckedRow]]:
+def windows(rows: Iterable[CheckedRow]) -> Iterator[list[CheckedRow]]:
     """Enough rows to keep a backend's batches full, and little enough text to keep memory flat."""
     window: list[CheckedRow] = []
     size = 0

@@ -39,13 +39,20 @@ def judge_name(receipt: Receipt) -> str:
     return f"{judge['model']} ({', '.join(shown)})"
 
 
+def question_title(name: str, receipt: Receipt) -> Text:
+    own = receipt.questions[name].get("per_row")
+    return Text(line(f"Rows' own {name} questions" if own else name).plain, "bold")
+
+
+def heading(name: str, rows: str, receipt: Receipt) -> Text:
+    about = line(f"{rows}, {judge_name(receipt)}")
+    return Text.assemble(question_title(name, receipt), ": ", about)
+
+
 def _question(receipt: Receipt, name: str) -> Iterator[list[RenderableType]]:
     table, entry, block = receipt.tables[name], receipt.questions[name], receipt.metrics[name]
-    title = line(f"Rows' own {name} questions" if entry.get("per_row") else name)
-    title.stylize("bold")
     split = receipt["selection"].get("split")
-    about = f"{rows_of(len(table))}{f' of {split}' if split else ''}, {judge_name(receipt)}"
-    yield [Text.assemble(title, ": ", line(about))]
+    yield [heading(name, rows_of(len(table)) + (f" of {split}" if split else ""), receipt)]
 
     if block["rows"]:
         counted = table.counted
@@ -102,7 +109,7 @@ def _remarks(block: Block, entry: Block) -> Iterator[str]:
     if (mass := block.get("off_option_mass", {}).get("mean", 0)) > _NOTABLE_OFF_OPTION_MASS:
         yield f"The model put {mass:.0%} of its probability on none of the options, on average."
     if bounded := block.get("bounded_rows"):
-        yield f"In {rows_of(bounded)} the server left an unlikely option out; it has an upper bound."
+        yield f"In {rows_of(bounded)} an unlikely option has only an upper bound."
 
 
 def _about_the_figures(block: Block, entry: Block) -> Iterator[str]:

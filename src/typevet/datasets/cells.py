@@ -8,6 +8,7 @@ from typing import Any
 import jiter
 
 from typevet.datasets.problems import RowProblem, quoted
+from typevet.datasets.typos import tidied
 
 _WHOLE_NUMBER = re.compile(r"\+?(-?\d+)(?:[.,]00?)?")
 _WORD_GAPS = re.compile(r"(?<=[^\W_])[\s_-]+(?=[^\W_])")
@@ -24,7 +25,7 @@ def plain(value: Any) -> Any:
 def as_text(value: Any) -> str:
     """What the user would see in the cell, without the spaces around it."""
     if type(value) is str:
-        return value.strip()
+        return value.strip() if value.isascii() else tidied(value.strip())
     value = plain(value)
     if value is None:
         return ""

@@ -9,6 +9,7 @@ from typing import Any
 from typevet.datasets.cells import as_text, folded, unpacked
 from typevet.datasets.gold import LabelReader
 from typevet.datasets.images import image_references, read_image
+from typevet.datasets.leaks import LeakWatch
 from typevet.datasets.options import Columns
 from typevet.datasets.problems import RowProblem, listing
 from typevet.datasets.recorded import read_distribution
@@ -41,6 +42,10 @@ class RecordReader:
         self.header: dict[str, None] = {}
         self._own: dict[str, Asked] = {}
         self._gold_names: set[str] = set()
+        self.leaks = {
+            name: LeakWatch(name, len(question.labels), columns.trusted)
+            for name, question in questions.items()
+        }
         self.roles_for = lru_cache(maxsize=256)(self._assign_roles)
 
     def _ask(self, questions: Mapping[str, Question], digest: str = "") -> Asked:
@@ -54,6 +59,8 @@ class RecordReader:
     def asked(self, record: Record, roles: Roles) -> Asked:
         given = unpacked(record[roles.question]) if roles.question else None
         if given is None or isinstance(given, str | int | float):
+            if isinstance(given, str):
+                self._check_plain_question(given.strip(), roles)
             if not self.shared.questions:
                 raise RowProblem(
                     "there is no question. Draft a config with `typevet init`, or name one with -c."
@@ -72,6 +79,16 @@ class RecordReader:
             digest = state_digests(read_state(question.model_dump(exclude_none=True)))[0]
             self._own[key] = self._ask({question.type: question}, digest)
         return self._own[key]
+
+    def _check_plain_question(self, text: str, roles: Roles) -> None:
+        if text.startswith("{"):
+            raise RowProblem(f"the cell {roles.question!r} is not valid JSON.")
+        guessed = roles.state and not self._columns.state
+        if guessed and text and text not in self.shared.questions:
+            raise RowProblem(
+                f"{roles.question!r} holds plain text, which the judge would not see. Name the "
+                f"columns to judge with {cure('state')}; a row's own question is an object."
+            )
 
     def content(self, record: Record, roles: Roles, record_id: str) -> tuple[Any, ...]:
         """The state, its two digests and the references to its images."""
@@ -150,6 +167,8 @@ class RecordReader:
         """What only shows once the whole file is read."""
         for reader in self.shared.readers.values():
             yield from reader.doubts()
+        for watch in self.leaks.values():
+            yield from watch.doubts()
         unknown = sorted(map(str, self._gold_names - self.shared.questions.keys()))
         unlabelled = [name for name in self.shared.questions if name not in self._gold_names]
         if unknown and unlabelled:

@@ -2,15 +2,18 @@
 
 import gzip
 import io
+import shutil
 import sys
+import tempfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+from typevet.datasets.delimited import delimited_records
 from typevet.datasets.json_rows import json_records
-from typevet.datasets.limits import FREE_EXPANSION, MAX_EXPANSION, TOO_PACKED
+from typevet.datasets.limits import TOO_PACKED, is_too_packed
 from typevet.datasets.options import Columns
 from typevet.datasets.problems import Problems, RowProblem
 from typevet.errors import InputError
@@ -24,8 +27,9 @@ _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 def find_encoding(content: bytes) -> str | None:
     from charset_normalizer import from_bytes
 
-    match = from_bytes(content, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
-    return None if match is None else match.encoding
+    # The library's own ranking and threshold misread or refuse short texts that are rich in signs.
+    found = from_bytes(content, threshold=1, cp_isolation=_ENCODINGS, preemptive_behaviour=False)
+    return min((match.encoding for match in found), key=_ENCODINGS.index, default=None)
 
 
 def plain_suffix(path: Path) -> str:
@@ -39,9 +43,17 @@ def file_records(
         with ExitStack() as opened:
             file = sys.stdin.buffer if str(path) == "-" else opened.enter_context(path.open("rb"))
             stream = io.BufferedReader(_Counted(file), _HEAD_BYTES)
-            if stream.peek().startswith(b"\x1f\x8b"):
+            packed = stream.peek().startswith(b"\x1f\x8b")
+            if packed:
                 stream = io.BufferedReader(_unpacked(stream), _HEAD_BYTES)
-            yield from _records(stream, path, columns, problems)
+            if read := _binary_reader(stream.peek()):
+                if packed or not file.seekable():
+                    file = opened.enter_context(tempfile.TemporaryFile())
+                    shutil.copyfileobj(stream, file)
+                problems.unit = "row"
+                yield from read(file, columns, problems)
+            else:
+                yield from _text_records(stream, path, columns, problems)
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise problems.fatal(None, f"the gzip file is damaged or cut short ({error}).") from None
     except OSError as error:
@@ -56,20 +68,22 @@ def file_records(
         raise problems.fatal(None, problem) from None
 
 
-def _records(
+def _binary_reader(head: bytes) -> Callable[..., Iterator[tuple[int, dict[str, Any]]]] | None:
+    if head.startswith(b"\xd0\xcf\x11\xe0"):
+        raise RowProblem("this is an old or encrypted Excel file. Save it as .xlsx or CSV.")
+    if not head.startswith((b"PK\x03\x04", b"PAR1\x15")):
+        return None
+    from typevet.datasets import workbooks
+
+    return workbooks.excel_records if head.startswith(b"PK") else workbooks.parquet_records
+
+
+def _text_records(
     stream: "io.BufferedReader[Any]", path: Path, columns: Columns, problems: Problems
 ) -> Iterator[tuple[int, dict[str, Any]]]:
     head = stream.peek()
-    if head.startswith(b"\xd0\xcf\x11\xe0"):
-        raise RowProblem("this is an old or encrypted Excel file. Save it as .xlsx or CSV.")
-    if head.startswith((b"PK\x03\x04", b"PAR1\x15")):
-        from typevet.datasets import workbooks
-
-        problems.unit = "row"
-        read = workbooks.excel_records if head.startswith(b"PK") else workbooks.parquet_records
-        return read(stream, columns, problems)
     if len(head) == _HEAD_BYTES:  # leave out a character that is cut in two
-        head = head[: head.rfind(b"\n") if b"\n" in head else head.rfind(b" ")]
+        head = head[: max(head.rfind(b"\n"), head.rfind(b" "), head.rfind(b","))]
     encoding = columns.encoding or find_encoding(head)
     if encoding is None:
         raise UnicodeError
@@ -83,9 +97,7 @@ def _records(
     suffix = plain_suffix(path)
     if suffix in _JSON_SUFFIXES or (suffix not in _TABLE_SUFFIXES and start.lstrip()[:1] in "{["):
         return json_records(text, start, problems)
-    from typevet.datasets.delimited import delimited_records
-
-    return delimited_records(text, start, columns, problems)
+    return delimited_records(text, start, suffix, columns, problems)
 
 
 class _Counted(io.RawIOBase):
@@ -101,7 +113,7 @@ class _Counted(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         size: int = self._file.readinto(buffer)
         self.count += size
-        if self._packed and self.count > max(FREE_EXPANSION, MAX_EXPANSION * self._packed.count):
+        if self._packed and is_too_packed(self.count, self._packed.count):
             raise RowProblem(TOO_PACKED)
         return size
 

@@ -13,6 +13,7 @@ from jiter import from_json
 from typevet.datasets.limits import MAX_ROW_CHARACTERS, ROW_TOO_LONG, TOO_DEEP
 from typevet.datasets.problems import Problems, RowProblem
 from typevet.datasets.roles import candidates
+from typevet.datasets.typos import likely_cause
 
 _FIRST_OBJECT_IS_OPEN = re.compile(r"\s*(\[|\{[^\n]*(?<![}\s])[ \t\r]*\n(?!\s*\Z)(?![{]))")
 _BETWEEN_VALUES = re.compile(r"[\s,]*")
@@ -23,7 +24,7 @@ def json_records(text: TextIO, start: str, problems: Problems) -> Iterator[tuple
     spread = _FIRST_OBJECT_IS_OPEN.match(start)
     values = _spread_values(text, problems) if spread else _line_values(text, problems)
     first, second = next(values, None), next(values, None)
-    if first and not second and (rows := _wrapped_rows(first[1])):
+    if first and not second and (rows := _wrapped_rows(first[1]) or _by_column(first[1])):
         problems.unit, values = "row", enumerate(rows, start=1)
     else:
         values = chain(filter(None, (first, second)), values)
@@ -43,6 +44,22 @@ def _wrapped_rows(value: Any) -> list[Any] | None:
     return lists[0] if len(lists) == 1 and (named or candidates("state", lists[0][0])) else None
 
 
+def _by_column(value: Any) -> list[Any] | None:
+    """The rows of {"text": [...], "label": [...]}, or of what `DataFrame.to_json` writes."""
+    columns = list(value.values()) if isinstance(value, dict) else []
+    if not columns or not all(isinstance(column, list | dict) for column in columns):
+        return None
+    if all(type(c) is dict and list(c) == list(columns[0]) for c in columns):
+        if not all(map(str.isdigit, columns[0])):
+            return None
+        columns = [list(column.values()) for column in columns]
+    elif not candidates("gold", value) or not all(type(column) is list for column in columns):
+        return None
+    if len(set(map(len, columns))) > 1:
+        return None
+    return [dict(zip(value, cells, strict=True)) for cells in zip(*columns, strict=True)]
+
+
 def _line_values(text: TextIO, problems: Problems) -> Iterator[tuple[int, Any]]:
     lines = iter(partial(text.readline, MAX_ROW_CHARACTERS + 1), "")
     for place, line in enumerate(lines, start=1):
@@ -57,7 +74,9 @@ def _line_values(text: TextIO, problems: Problems) -> Iterator[tuple[int, Any]]:
         except ValueError as error:
             reason = re.sub(r"at line \d+ column", "at column", str(error))
             deep = "recursion limit" in reason
-            problems.add(place, TOO_DEEP if deep else f"not valid JSON: {reason}.")
+            problems.add(
+                place, TOO_DEEP if deep else f"not valid JSON: {reason}.{likely_cause(line)}"
+            )
         else:
             yield place, value
 
@@ -86,7 +105,9 @@ def _spread_values(text: TextIO, problems: Problems) -> Iterator[tuple[int, Any]
                 continue
             if pending or in_list:
                 reason = error.msg.removesuffix(" at") if pending else "the list is not closed"
-                raise problems.fatal(place, f"not valid JSON: {reason}.") from None
+                wrong = buffer[max(at, buffer.rfind("\n", 0, error.pos) + 1) :].partition("\n")[0]
+                cause = likely_cause(wrong)
+                raise problems.fatal(place, f"not valid JSON: {reason}.{cause}") from None
             return
         except (RowProblem, RecursionError, ValueError) as error:
             deep = isinstance(error, RecursionError)

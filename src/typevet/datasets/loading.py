@@ -91,6 +91,9 @@ class _Loader:
             problems.add(place, f"id {quoted(record_id)}: {problem}" if record_id else problem)
         try:
             state, digest, twin, media = reader.content(record, roles, record_id)
+            if gold and type(state) is dict and asked is reader.shared:
+                for name, position in gold.items():
+                    reader.leaks[name].see(state, position)
             self._ids_given |= record_id != ""
             record_id = record_id or self._derive_id(digest, asked.digest)
             if (first := self._id_places.setdefault(record_id, place)) != place:

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, field_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 
 class Columns(BaseModel):
@@ -30,12 +30,15 @@ class Columns(BaseModel):
     sheet: str | None = None
     header: bool = True
     """Without one, the columns are called "column 1", "column 2" and so on."""
-    quotes: bool = True
+    delimiter: str | None = Field(default=None, pattern=r'^[^"\r\n]$')
+    quotes: bool | None = None
     """False for a table in which a quotation mark is an ordinary character."""
     overflow: Literal["join", "ignore"] | None = None
     """What to do with cells to the right of the last named column."""
+    trusted: tuple[str, ...] = ()
+    """Fields that may stay in the state although they tell the gold."""
 
-    @field_validator("state", "negative", mode="before")
+    @field_validator("state", "negative", "trusted", mode="before")
     @classmethod
     def _one_or_several(cls, value: Any) -> Any:
         return value if isinstance(value, list | tuple) else (value,)

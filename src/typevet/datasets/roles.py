@@ -21,6 +21,11 @@ USUAL_NAMES: dict[str, tuple[str, str]] = {
     "probability": ("probability probabilities", "prob probs"),
     "question": ("question", ""),
 }
+# Texts that are often judged together with another, and never taken for the state unasked.
+COMPANIONS = (
+    "answer candidate claim completion context contexts evidence hypothesis output passage "
+    "premise reply response"
+)
 _HAVE_FLAGS = ("state", "gold", "id", "split", "group")
 
 
@@ -51,7 +56,7 @@ def chosen_names(columns: Columns) -> list[str]:
 def known_names(columns: Columns) -> set[str]:
     """Folded names by which a header can be told from a title or a row."""
     usual = " ".join(names for tiers in USUAL_NAMES.values() for names in tiers).split()
-    return {*usual, *map(folded, chosen_names(columns))}
+    return {*usual, *COMPANIONS.split(), *map(folded, chosen_names(columns))}
 
 
 def find_column(name: str, present: Collection[str]) -> str | None:
@@ -112,8 +117,24 @@ def assign_roles(
         probability=one("probability", columns.probability) if recorded else None,
         question=one("question", None),
     )
+    if not columns.state and roles.state and (rivals := _rivals(roles, free, present)):
+        doubts.append(
+            f"{listing([*roles.state, *rivals])} could each be the state or a part of it. "
+            f"Name one or several with {cure('state')}."
+        )
     for column in set(roles.state) & set(roles.gold_columns):
         doubts.append(f"{column!r} holds the gold, so it cannot be part of the state.")
     if doubts:
         raise RowProblem(" ".join(doubts))
     return roles
+
+
+def _rivals(roles: Roles, free: Collection[str], present: Collection[str]) -> list[str]:
+    """Columns beside a guessed state that the user may well expect the judge to read."""
+    if folded(roles.state[0]) != "state":
+        names = COMPANIONS.split()
+    elif {"gold", "record_id"}.isdisjoint(present):  # not our own format: it may be a US state
+        names = USUAL_NAMES["state"][1].split()
+    else:
+        return []
+    return [column for column in free if folded(column) in names]

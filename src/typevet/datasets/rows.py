@@ -22,7 +22,7 @@ _SPLIT_NAMES = {
 @lru_cache(maxsize=256)
 def split_name(typed: str) -> str:
     """The usual names become ours. Any other is kept as it is."""
-    return _SPLIT_NAMES.get(folded(typed), typed)
+    return _SPLIT_NAMES.get(folded(typed.rstrip(".")), typed)
 
 
 @dataclass(slots=True)

@@ -10,6 +10,7 @@ from typevet.datasets.files import file_records
 from typevet.datasets.options import Columns
 from typevet.datasets.problems import Problems
 from typevet.datasets.rows import WordingRow
+from typevet.datasets.tables import frame_records
 from typevet.errors import InputError
 
 if TYPE_CHECKING:
@@ -33,9 +34,7 @@ def open_source(source: RowSource, columns: Columns) -> Source:
         return Source(file_records(path, columns, problems), problems, path.parent)
     problems = Problems("rows", unit="row")
     if hasattr(source, "itertuples"):
-        from typevet.datasets.tables import frame_rows
-
-        source = frame_rows(source)
+        return Source(frame_records(source, problems), problems, Path())
     if isinstance(source, Mapping | bytes) or not isinstance(source, Iterable):
         raise InputError(
             f"Rows are a path, a DataFrame or an iterable of dicts, not a {type(source).__name__}."

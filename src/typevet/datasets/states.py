@@ -11,6 +11,7 @@ from typevet.datasets.cells import as_text, plain
 from typevet.datasets.limits import MAX_NESTING, MAX_ROW_CHARACTERS, ROW_TOO_LONG, TOO_DEEP
 from typevet.datasets.problems import RowProblem
 from typevet.datasets.rows import HELD_OUT, TRAIN, VALIDATION
+from typevet.datasets.typos import tidied
 from typevet.questions.types import Content
 
 _canonical = json.JSONEncoder(ensure_ascii=False, sort_keys=True, separators=(",", ":")).encode
@@ -29,7 +30,7 @@ def read_state(value: Any) -> Content:
         raise RowProblem(ROW_TOO_LONG)
     if "\r" in value:
         value = value.replace("\r\n", "\n").replace("\r", "\n")
-    return str.strip(value)
+    return tidied(str.strip(value))
 
 
 def _as_json(value: Any, depth: int, room: list[int]) -> Any:
@@ -37,7 +38,7 @@ def _as_json(value: Any, depth: int, room: list[int]) -> Any:
     if room[0] < 0:
         raise RowProblem(ROW_TOO_LONG)
     if type(value) is str:
-        return value
+        return tidied(value)
     value = plain(value)
     if value is None or isinstance(value, int) or (isinstance(value, float) and isfinite(value)):
         return value

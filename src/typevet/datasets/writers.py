@@ -16,6 +16,7 @@ from pydantic import BaseModel
 
 from typevet.datasets.cells import as_text, plain
 from typevet.datasets.files import plain_suffix
+from typevet.datasets.limits import EXCEL_ROWS
 from typevet.errors import InputError
 from typevet.questions.media import ImageInput
 from typevet.storage import atomic_file
@@ -26,7 +27,7 @@ type _Format = Callable[[IO[bytes], Sequence[str]], AbstractContextManager[Write
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
 _NUMBER = re.compile(r"[+-]?\d+(?:[.,]\d+)?(?:[eE][+-]?\d+)?")
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
-_EXCEL_ROWS, _EXCEL_CELL = 1_048_576, 32_767
+_EXCEL_CELL = 32_767
 
 
 def table_writer(path: Path, header: Sequence[str]) -> AbstractContextManager[Write]:
@@ -111,7 +112,7 @@ def _excel(file: IO[bytes], header: Sequence[str]) -> Iterator[Write]:
 
     book = Workbook(write_only=True)
     sheet = book.create_sheet("predictions")
-    rows = iter(range(1, _EXCEL_ROWS))
+    rows = iter(range(1, EXCEL_ROWS))
 
     def inert(value: Any) -> Any:
         value = _cell(value)
@@ -128,7 +129,7 @@ def _excel(file: IO[bytes], header: Sequence[str]) -> Iterator[Write]:
 
     def write(record: Mapping[str, Any]) -> None:
         if not next(rows, None):
-            raise InputError(f"Excel holds {_EXCEL_ROWS:,} rows at most. Write a .csv.")
+            raise InputError(f"Excel holds {EXCEL_ROWS:,} rows at most. Write a .csv.")
         sheet.append([inert(record.get(column)) for column in header])
 
     sheet.append([inert(column) for column in header])

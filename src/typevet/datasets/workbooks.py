@@ -1,0 +1,107 @@
+"""Excel and Parquet files, read a row at a time."""
+
+import warnings
+import zipfile
+import zlib
+from collections.abc import Iterator
+from itertools import islice
+from typing import IO, Any
+
+from typevet.datasets.cells import folded
+from typevet.datasets.limits import EXCEL_ROWS, MAX_COLUMNS, TOO_PACKED, TOO_WIDE, is_too_packed
+from typevet.datasets.options import Columns
+from typevet.datasets.problems import Problems, RowProblem, listing
+from typevet.datasets.roles import known_names
+from typevet.datasets.tables import LOOK_AHEAD, Line, count_known, filled_lines, table_records
+from typevet.errors import InputError
+
+_PARQUET_BATCH = 64
+# openpyxl lets through whatever its parsers raise. An XML error is a SyntaxError.
+_BROKEN_BOOK = (zipfile.BadZipFile, zlib.error, EOFError, OSError, SyntaxError)
+_BROKEN_PART = (LookupError, ValueError, TypeError, AttributeError, RuntimeError)
+
+
+def excel_records(
+    file: IO[bytes], columns: Columns, problems: Problems
+) -> Iterator[tuple[int, dict[str, Any]]]:
+    from openpyxl import load_workbook
+
+    try:
+        parts = zipfile.ZipFile(file).infolist()
+        if is_too_packed(sum(part.file_size for part in parts), file.seek(0, 2)):
+            raise RowProblem(TOO_PACKED)
+        with warnings.catch_warnings(action="ignore"):  # about styles, which are not read
+            book = load_workbook(file, read_only=True, data_only=True, keep_links=False)
+        sheet = _choose_sheet(book.worksheets, columns, problems)
+        yield from table_records(_sheet_lines(sheet), columns, problems)
+    except InputError:
+        raise
+    except (*_BROKEN_BOOK, *_BROKEN_PART):
+        raise RowProblem(
+            "the file is damaged, or is a zip archive and no .xlsx workbook. Unpack an archive; "
+            "save any other spreadsheet as .xlsx or CSV."
+        ) from None
+
+
+def _choose_sheet(sheets: list[Any], columns: Columns, problems: Problems) -> Any:
+    if columns.sheet is not None:
+        for sheet in sheets:
+            if folded(sheet.title) == folded(columns.sheet):
+                return sheet
+        titles = listing(sheet.title for sheet in sheets)
+        raise RowProblem(f"there is no sheet {columns.sheet!r}, only {titles}.")
+    sheets = [sheet for sheet in sheets if sheet.sheet_state == "visible"] or sheets
+    if len(sheets) == 1:
+        return sheets[0]
+    known = known_names(columns)
+
+    def likeness(sheet: Any) -> int:
+        """From 0 for an empty sheet to 3 for one that surely holds rows."""
+        first = list(islice(filled_lines(_sheet_lines(sheet), problems), LOOK_AHEAD))
+        if not first:
+            return 0
+        is_table = len(first) > 1 and any(len(cells) > 1 for _, cells in first)
+        hits = max(count_known(cells, known) for _, cells in first)
+        return 3 if hits > 1 else 2 if hits or is_table else 1
+
+    scores = [likeness(sheet) for sheet in sheets]
+    best = [sheet for sheet, score in zip(sheets, scores, strict=True) if score == max(scores)]
+    if len(best) > 1 and max(scores):
+        titles = listing(sheet.title for sheet in best)
+        raise RowProblem(f"the sheets {titles} could each hold the rows. Choose with --sheet.")
+    return best[0]
+
+
+def _sheet_lines(sheet: Any) -> Iterator[Line]:
+    from openpyxl.utils.escape import unescape
+
+    sheet.reset_dimensions()  # many writers state a wrong size, which would cut the rows short
+    for place, values in enumerate(sheet.iter_rows(values_only=True), start=1):
+        if place > EXCEL_ROWS:
+            raise RowProblem(f"the sheet has more rows than Excel's {EXCEL_ROWS:,}.")
+        yield place, [unescape(v) if type(v) is str else "" if v is None else v for v in values]
+
+
+def parquet_records(
+    file: IO[bytes], columns: Columns, problems: Problems
+) -> Iterator[tuple[int, dict[str, Any]]]:
+    from pyarrow import ArrowException
+    from pyarrow.parquet import ParquetFile
+
+    try:
+        table = ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
+        groups = map(table.metadata.row_group, range(table.num_row_groups))
+        if is_too_packed(sum(group.total_byte_size for group in groups), file.seek(0, 2)):
+            raise RowProblem(TOO_PACKED)
+        names = table.schema_arrow.names
+        if len(names) > MAX_COLUMNS:
+            raise RowProblem(TOO_WIDE)
+        if len(set(names)) < len(names):
+            raise RowProblem(f"the columns {listing(names)} repeat a name. Rename one.")
+        batches = table.iter_batches(_PARQUET_BATCH, use_threads=False)
+        rows = (row for batch in batches for row in batch.to_pylist(maps_as_pydicts="strict"))
+        for place, row in enumerate(rows, start=1):
+            if any(value is not None for value in row.values()):
+                yield place, row
+    except (ArrowException, OSError, KeyError, OverflowError, UnicodeError) as error:
+        raise RowProblem(f"the Parquet file is damaged or cut short ({error}).") from None

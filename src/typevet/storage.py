@@ -28,7 +28,7 @@ def atomic_file(path: Path) -> Iterator[BinaryIO]:
             return
         target = path.resolve()
         target.parent.mkdir(parents=True, exist_ok=True)
-        draft = target.with_name(f".{target.name}.{os.urandom(4).hex()}.tmp")
+        draft = target.with_name(f".{target.name[:50]}.{os.urandom(4).hex()}.tmp")
         try:
             with draft.open("xb") as file:
                 if target.exists():

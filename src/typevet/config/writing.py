@@ -2,41 +2,54 @@
 
 import json
 import os
-import textwrap
-from collections.abc import Mapping, MutableMapping
+import re
+from collections.abc import Iterator, Mapping, MutableMapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import tomlkit
+from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import InlineTable
 
+from typevet.config.documents import is_json, read_config_text, unix_lines
 from typevet.config.model import Config
-from typevet.config.reading import load_config, parse_config, read_config_text
+from typevet.config.reading import config_from_text
+from typevet.datasets.typos import tidied
+from typevet.errors import InputError
 from typevet.storage import write_atomically
+
+_MARKS_PER_LINE = 96
 
 
 def save_config(config: Config, path: Path | str) -> None:
-    """Write `config` as an edit of the file it came from, so comments and order survive."""
-    path = Path(path)
-    source = config.path
-    before = _as_document(load_config(source), source.parent) if source else {}
-    after = _as_document(config, path.parent)
-    if source and config.data and source.parent.resolve() == path.parent.resolve():
-        after["data"] = _as_document(config, source.parent)["data"]
-    if _is_json(path):
-        text = json.dumps(after, indent=2, ensure_ascii=False) + "\n"
-    elif source and not _is_json(source):
-        document = tomlkit.parse(read_config_text(source))
-        _apply_changes(document, before, after)
-        text = tomlkit.dumps(document)
+    """Write `config` as an edit of the file it came from, so comments and order survive.
+
+    What was typed into that file since it was loaded stays too, unless `config` changes it.
+    """
+    path, source = Path(path), config.path
+    wanted, typed, before = _as_document(config, path.parent), "", {}
+    if source and source.is_file():
+        typed = read_config_text(source)
+        current = config_from_text(typed, source)
+        text = getattr(config, "text", None)
+        loaded = config_from_text(text, source) if text else current
+        before = _as_document(current, source.parent)
+        loaded_document = _as_document(loaded, path.parent)
+        wanted = _merged(loaded_document, wanted, _as_document(current, path.parent))
+    if is_json(path):
+        drafts = iter([json.dumps(wanted, indent=2, ensure_ascii=False) + "\n"])
     else:
-        text = tomlkit.dumps(_as_toml(after))
-    parse_config(json.loads(text) if _is_json(path) else tomlkit.parse(text).unwrap(), path)
-    write_atomically(path, text.encode())
-
-
-def _is_json(path: Path) -> bool:
-    return path.suffix.lower() == ".json"
+        drafts = _toml_drafts("" if source and is_json(source) else typed, before, wanted)
+    refusal = InputError(f"Cannot write {path}: it would not read back as the same config.")
+    for draft in map(_kept_from_tidying, drafts):
+        try:
+            if _same(_as_document(config_from_text(draft, path), path.parent), wanted):
+                line_end = "\r\n" if "\r\n" in typed else "\n"
+                return write_atomically(path, draft.replace("\n", line_end).encode())
+        except InputError as error:
+            refusal = error
+    raise refusal
 
 
 def _as_document(config: Config, folder: Path) -> dict[str, Any]:
@@ -45,7 +58,10 @@ def _as_document(config: Config, folder: Path) -> dict[str, Any]:
         table = {"type": question.type} | question.model_dump(exclude_none=True)
         if question.type == "choice":
             table["criteria"] = {label: text or "" for label, text in question.criteria.items()}
-        questions[name] = table | config.tuning(name).model_dump(exclude_none=True)
+        table |= config.tuning(name).model_dump(exclude_none=True)
+        if "fitted" in table:
+            table["fitted"]["rows"] = "".join(table["fitted"]["rows"].split())
+        questions[name] = {key: value for key, value in table.items() if value != {}}
     document = {
         "data": config.data and Path(os.path.relpath(config.data, folder)).as_posix(),
         "questions": questions,
@@ -57,24 +73,73 @@ def _as_document(config: Config, folder: Path) -> dict[str, Any]:
     return {key: value for key, value in document.items() if value}
 
 
+def _same(one: Any, other: Any) -> bool:
+    """Order counts, because the order of a Choice's labels is part of its wording."""
+    return bool(one == other) and _label_orders(one) == _label_orders(other)
+
+
+def _label_orders(value: Any, key: str = "") -> Any:
+    if not isinstance(value, dict):
+        return None
+    if key == "criteria":
+        return sorted(value) if value.keys() == {"true", "false"} else list(value)
+    return {name: _label_orders(item, name) for name, item in value.items()}
+
+
+def _merged(loaded: Any, ours: Any, theirs: Any, depth: int = 0) -> Any:
+    """The program's changes and the user's. Within one key of one table, the program's win."""
+    if _same(theirs, loaded):
+        return ours
+    if _same(ours, loaded):
+        return theirs
+    if depth > 2 or not isinstance(ours, dict) or not isinstance(theirs, dict):
+        return ours
+    both = {
+        key: _merged((loaded or {}).get(key), ours.get(key), theirs.get(key), depth + 1)
+        for key in theirs | ours
+    }
+    return {key: value for key, value in both.items() if value is not None}
+
+
+def _toml_drafts(typed: str, before: dict[str, Any], wanted: dict[str, Any]) -> Iterator[str]:
+    """Those that keep most of `typed` come first. Not every layout can take a new [table]."""
+    for inline in (False, True) if typed else ():
+        with suppress(TOMLKitError, ValueError):
+            document = tomlkit.parse(unix_lines(typed))
+            _apply_changes(document, before, wanted, inline)
+            yield tomlkit.dumps(document)
+    comments = re.findall(r"(?m)^[ \t]*#.*\n", unix_lines(typed))
+    yield "".join(comments) + tomlkit.dumps(_as_toml(wanted))
+
+
 def _apply_changes(
-    table: MutableMapping[str, Any], before: Mapping[str, Any], after: Mapping[str, Any]
+    table: MutableMapping[str, Any],
+    before: Mapping[str, Any],
+    after: Mapping[str, Any],
+    inline: bool,
 ) -> None:
     for key in before.keys() - after.keys():
         table.pop(key, None)
     for key, value in after.items():
-        if value == before.get(key):
+        old, was = table.get(key), before.get(key)
+        if _same({key: value}, {key: was}):
             continue
-        old = table.get(key)
-        # A Noul's criteria may be spelt yes and no, and are then replaced as a whole.
-        if (
-            isinstance(value, dict)
-            and isinstance(old, dict)
-            and old.keys() >= before.get(key, {}).keys()
-        ):
-            _apply_changes(old, before.get(key, {}), value)
+        if isinstance(value, dict) and isinstance(old, dict) and _can_edit(key, old, was, value):
+            _apply_changes(old, was or {}, value, inline)
+        elif isinstance(value, list) and isinstance(old, list) and len(old) == len(value):
+            for at, item in enumerate(value):
+                if item != old[at]:
+                    old[at] = _as_toml(item, inline=True)
         else:
-            table[key] = _as_toml(value, key, inline=isinstance(table, InlineTable))
+            table[key] = _as_toml(value, key, inline or isinstance(table, InlineTable))
+
+
+def _can_edit(key: str, typed: Mapping[str, Any], was: Any, value: dict[str, Any]) -> bool:
+    """Not criteria that are spelt yes and no, or whose labels have moved."""
+    return key != "criteria" or (
+        typed.keys() >= (was or {}).keys()
+        and (value.keys() <= {"true", "false"} or list(value)[: len(typed)] == list(typed))
+    )
 
 
 def _as_toml(value: Any, key: str = "", inline: bool = False) -> Any:
@@ -82,8 +147,18 @@ def _as_toml(value: Any, key: str = "", inline: bool = False) -> Any:
         table = tomlkit.inline_table() if inline else {}
         table.update({name: _as_toml(item, name, inline) for name, item in value.items()})
         return table
-    if key == "rows" and isinstance(value, str) and " " not in value and not inline:
-        return tomlkit.string(
-            "\n".join(["", *textwrap.wrap("".join(value.split()), 96), ""]), multiline=True
-        )
+    if key == "rows" and isinstance(value, str) and re.fullmatch(r"[\w+/=]{97,}", value):
+        lines = (value[at : at + _MARKS_PER_LINE] for at in range(0, len(value), _MARKS_PER_LINE))
+        return tomlkit.string("\n".join(["", *lines, ""]), multiline=True)
     return value
+
+
+def _kept_from_tidying(text: str) -> str:
+    """Escapes new text that reading would tidy, so that wording comes back as it was fitted."""
+
+    def escaped(run: re.Match[str]) -> str:
+        if tidied(run[0]) == run[0]:
+            return run[0]
+        return "".join(c if c.isascii() or ord(c) > 0xFFFF else f"\\u{ord(c):04x}" for c in run[0])
+
+    return re.sub(r"[ -~]?[^\x00-\x7f]+", escaped, text)

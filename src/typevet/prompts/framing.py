@@ -61,7 +61,8 @@ def defused_parts(message: Message) -> list[str | ImageInput]:
     """Neighbouring texts are joined first, since two halves could spell one token."""
     parts: list[str | ImageInput] = []
     for is_text, run in groupby(message.parts, key=lambda part: isinstance(part, str)):
-        parts += [defuse("".join(map(str, run)))] if is_text else run
+        some = list(run)
+        parts += [defuse("".join(map(str, some)))] if is_text else some
     return parts
 
 

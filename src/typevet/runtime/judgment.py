@@ -4,11 +4,12 @@ import json
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from contextvars import copy_context
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
-from typevet.errors import BackendError, JudgmentValidationError, RowError
+from typevet.errors import BackendError, InputError, JudgmentValidationError, RowError
 from typevet.prompts.prompt import Case
 from typevet.prompts.text_parts import TextParts
 from typevet.questions.answers import Answer
@@ -94,7 +95,8 @@ class JudgmentPort(ABC):
                 progress(done)
 
         try:
-            return await asyncio.get_running_loop().run_in_executor(self._threads, call, report)
+            loop = asyncio.get_running_loop()
+            return await loop.run_in_executor(self._threads, copy_context().run, call, report)
         finally:
             cancelled.set()
 
@@ -106,13 +108,15 @@ class JudgmentPort(ABC):
         return ThreadPoolExecutor(self.concurrency + 1, "typevet")
 
 
-def checked_model(model: str | None, pinned: str | None) -> str | None:
+def checked_model(
+    model: str | None, pinned: str | None, error: type[InputError] = JudgmentValidationError
+) -> str | None:
     if model is None:
         return pinned
     if not isinstance(model, str) or not model.strip():
-        raise JudgmentValidationError("The model id is empty.")
+        raise error("The model id is empty.")
     if pinned not in (None, model):
-        raise JudgmentValidationError(f"This judge is {pinned!r}, not {model!r}.")
+        raise error(f"This judge is {pinned!r}, not {model!r}.")
     return model
 
 

@@ -1,22 +1,25 @@
 """A judgment port over any scoring port: validate, render, score, answer."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, partial
 from math import isfinite
 from typing import Any
 
 from typevet.backends.ports import CandidateScoringPort, Outcome, ScoringBackend, control_token_ids
-from typevet.errors import JudgmentValidationError, RowError
+from typevet.errors import InputError, JudgmentValidationError, RowError
 from typevet.prompts.formats import Layout, get_format
 from typevet.prompts.framing import ModelFramingPort, ServedTemplateClass, frame_as, frame_with
 from typevet.prompts.prompt import Case, Prompt
 from typevet.prompts.text_parts import TextParts
 from typevet.questions.answers import ANSWER_TYPES, Answer
-from typevet.questions.types import Question, Score
+from typevet.questions.media import ImageInput
+from typevet.questions.types import Content, Question, QuestionLike, Score
 from typevet.runtime.cache import AnswerCache
 from typevet.runtime.judgment import JudgmentPort, JudgmentResponse, checked_model
 from typevet.runtime.readout import Reader, Reading, Steps, option_orders, together, vet_scores
 from typevet.runtime.runner import Progress, Runner
+
+type Tokenize = Callable[[str], Sequence[int]]
 
 
 class _CallersPort(ScoringBackend):
@@ -33,6 +36,16 @@ class _CallersPort(ScoringBackend):
         return self._port.score(requests, model)
 
 
+def as_backend(port: CandidateScoringPort, model: str | None) -> ScoringBackend:
+    return port if isinstance(port, ScoringBackend) else _CallersPort(port, model)
+
+
+def checked_temperature(value: float, error: type[InputError] = JudgmentValidationError) -> float:
+    if not (isinstance(value, int | float) and isfinite(value) and value > 0):
+        raise error("temperature must be a number above zero.")
+    return value
+
+
 class ScoringJudgmentAdapter(JudgmentPort):
     """Without `served_template` or `framing`, the port applies the model's own chat template."""
 
@@ -40,7 +53,7 @@ class ScoringJudgmentAdapter(JudgmentPort):
         self,
         scoring_port: CandidateScoringPort,
         *,
-        tokenize_content: Callable[[str], Sequence[int]] | None = None,
+        tokenize_content: Tokenize | None = None,
         temperature: float = 1.0,
         served_template: ServedTemplateClass | None = None,
         pinned_model: str | None = None,
@@ -52,15 +65,15 @@ class ScoringJudgmentAdapter(JudgmentPort):
     ) -> None:
         if framing is not None and served_template is not None:
             raise JudgmentValidationError("Give a framing or a served_template, not both.")
-        if not (isfinite(temperature) and temperature > 0) or orders < 1:
-            raise JudgmentValidationError("temperature and orders must be above zero.")
-        if not isinstance(scoring_port, ScoringBackend):
-            scoring_port = _CallersPort(scoring_port, pinned_model)
-        self.backend = scoring_port
+        if orders < 1:
+            raise JudgmentValidationError("orders must be at least 1.")
+        if isinstance(served_template, str) and served_template not in ServedTemplateClass:
+            raise JudgmentValidationError(f"Unknown served_template {served_template!r}.")
+        self.backend = as_backend(scoring_port, pinned_model)
         self.text_parts = text_parts or TextParts()
         self.format = get_format(format or self.text_parts.format or self.backend.default_format)
-        self._temperature = temperature
-        self._served_template = served_template
+        self._temperature = checked_temperature(temperature)
+        self._served_template = ServedTemplateClass(served_template) if served_template else None
         self._pinned_model = pinned_model
         self._framing = framing
         self._orders = orders
@@ -163,6 +176,20 @@ class ScoringJudgmentAdapter(JudgmentPort):
                 f"{self.backend.model} reads text only, and a row has images. Use a vision model, "
                 "or for your own port a native Gemma served_template or a framing."
             )
+
+
+def judge_with_scoring(
+    state: Content,
+    questions: Mapping[str, QuestionLike],
+    model: str,
+    *,
+    scoring_port: CandidateScoringPort,
+    media: Sequence[ImageInput] | None = None,
+    **settings: Any,
+) -> JudgmentResponse:
+    """One judgment on a fresh `ScoringJudgmentAdapter`, which takes `settings`."""
+    adapter = ScoringJudgmentAdapter(scoring_port, **settings)
+    return adapter.judge(state, questions, model, media=media)
 
 
 type _Plan = tuple[Callable[[tuple[int, ...]], Layout], list[tuple[int, ...]]]

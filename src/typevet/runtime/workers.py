@@ -4,6 +4,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
+from contextvars import copy_context
 
 _GRACE_SECONDS = 10.0
 
@@ -31,7 +32,8 @@ def work_through[Job](
 
     # Daemons, so that a call that hangs cannot keep an interrupted process alive.
     threads = [
-        threading.Thread(target=work, daemon=True) for _ in range(min(workers, len(waiting)))
+        threading.Thread(target=copy_context().run, args=[work], daemon=True)
+        for _ in range(min(workers, len(waiting)))
     ]
     try:
         for thread in threads:

@@ -1,8 +1,8 @@
 """Which kind of server answers at a URL."""
 
 import itertools
+from collections.abc import Callable
 from contextlib import closing, suppress
-from types import ModuleType
 from typing import Any
 
 from typevet.backends.ports import Backend
@@ -13,7 +13,9 @@ from typevet.backends.servers.endpoint import Endpoint
 from typevet.backends.servers.faults import MissingRoute, malformed_replies
 from typevet.backends.settings import JudgeSettings
 
-_BY_OWNER = {"llamacpp": llama_cpp, "vllm": vllm}
+type _Opener = Callable[[JudgeSettings], Backend[Any]]
+
+_BY_OWNER = {"llamacpp": llama_cpp.open_backend, "vllm": vllm.open_backend}
 
 
 def open_backend(settings: JudgeSettings) -> Backend[Any]:
@@ -22,28 +24,23 @@ def open_backend(settings: JudgeSettings) -> Backend[Any]:
     turns = itertools.cycle(places)
     first, *others = insist(lambda: _kinds(Endpoint(next(turns), settings.timeout), settings.model))
     try:
-        backend: Backend[Any] = first.open_backend(settings)
+        return first(settings)
     except MissingRoute:
         for kind in others:
             with suppress(MissingRoute):
-                backend = kind.open_backend(settings)
-                return backend
+                return kind(settings)
         raise
-    return backend
 
 
-def _kinds(endpoint: Endpoint, model: str | None) -> list[ModuleType]:
+def _kinds(endpoint: Endpoint, model: str | None) -> list[_Opener]:
     if provider := endpoint.address.provider:
-        return [systemone if provider is TYPESAFE else openai]
+        return [systemone.open_backend if provider is TYPESAFE else openai.open_backend]
     with closing(endpoint), malformed_replies(endpoint.address):
         listing = endpoint.get_if_there("/v1/models")
         if any("release_date" in entry for entry in listing.get("models") or ()):
-            return [systemone]
+            return [systemone.open_backend]
         owners = {entry.get("owned_by") for entry in listing.get("data") or ()}
         if not owners and not model:
-            return [llama_cpp, systemone]
-        return [
-            *(kind for owner, kind in _BY_OWNER.items() if owners == {owner}),
-            openai,
-            systemone,
-        ]
+            return [llama_cpp.open_backend, systemone.open_backend]
+        native = [kind for owner, kind in _BY_OWNER.items() if owners == {owner}]
+        return [*native, openai.open_backend, systemone.open_backend]

@@ -76,7 +76,10 @@ class Endpoint:
         if not response.is_success:
             raise refusal(response, self.address, route)
         with malformed_replies(self.address):
-            return json.loads(response.content)
+            reply = json.loads(response.content)
+            if not reply or not isinstance(reply, dict | list):
+                raise ValueError("no route answers with an empty or a bare value")
+            return reply
 
     def _send(self, method: str, url: httpx.URL, content: bytes | None) -> httpx.Response:
         if self._client:

@@ -1,6 +1,7 @@
 """llama.cpp's llama-server: exact probabilities of the controls, usually in one short reply."""
 
 import logging
+import sys
 from collections.abc import Sequence
 from math import log
 from typing import Any
@@ -26,8 +27,7 @@ from typevet.errors import RowError, TransientError
 from typevet.prompts.markers import MEDIA_MARKER
 from typevet.prompts.prompt import Message, Prompt
 
-TOP_TOKENS = 40
-
+_TOP_TOKENS = 40
 _TOP_TOKENS_PER_CONTROL = 4
 _CERTAIN = 100  # a bias that puts a token ahead of all unbiased ones
 _SMALLEST_FLOAT32 = 1e-38
@@ -45,7 +45,8 @@ class LlamaServer(Server[Prompt]):
         super().__init__(endpoint, model)
         self.props: dict[str, Any] = {}
         self.text = LlamaText(self._post, "")
-        self.top_tokens = TOP_TOKENS
+        self.most_tokens = sys.maxsize
+        """A cap on the tokens that one reply lists."""
 
     @property
     def marker(self) -> str:
@@ -120,7 +121,7 @@ class LlamaServer(Server[Prompt]):
             ) from None
 
     def _read(self, prompt: Any, ids: tuple[int, ...]) -> Scored:
-        top = self.top_tokens + _TOP_TOKENS_PER_CONTROL * len(ids)
+        top = min(_TOP_TOKENS + _TOP_TOKENS_PER_CONTROL * len(ids), self.most_tokens)
         token, tokens = self._next_token(prompt, n_probs=top, **_forcing(ids[0]))
         raw = dict(reported((e["id"], e["logprob"]) for e in [token, *token["top_logprobs"]]))
         if all(control in raw for control in ids):

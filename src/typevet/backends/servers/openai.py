@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 from typevet.backends.ports import Scored
-from typevet.backends.servers.address import OPENAI
+from typevet.backends.servers.address import OPENAI, Provider
 from typevet.backends.servers.chat import (
     CHAT_ROUTE,
     CONTINUE_THE_REPLY,
@@ -48,7 +48,7 @@ _TO_CONTINUE_A_REPLY: dict[str | None, dict[str, Any]] = {
 
 class OpenAIServer(Server[Prompt]):
     backend = "openai"
-    provider = OPENAI
+    provider: ClassVar[Provider | None] = OPENAI
     probe_advice = (
         "This server did not act on the request to turn thinking off, if that is the cause: "
         "choose an instruct model."
@@ -77,7 +77,7 @@ class OpenAIServer(Server[Prompt]):
         identity = {"backend": self.backend, "model": without_path(name), **weight_facts(entry)}
         if self._owner == _OLLAMA:
             tags = self.endpoint.get_if_there("/api/tags").get("models", ())
-            identity |= {"source": tag["digest"] for tag in tags if tag["name"] == entry["id"]}
+            identity["source"] = {tag["name"]: tag["digest"] for tag in tags}.get(entry["id"])
         self._note_model(reply)
         is_fixed = hosted or (_DATED_SNAPSHOT.search(name) and not weight_facts(entry))
         return Served(identity, {} if is_fixed else fingerprint)

@@ -4,6 +4,8 @@ import json
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field
+from math import inf, log
+from statistics import fmean
 from typing import Any
 
 from typevet.backends.servers.endpoint import Endpoint
@@ -15,6 +17,7 @@ FINGERPRINT_PROMPT = "Name one thing that is kept in a kitchen drawer. Reply wit
 """It has many good answers, so two sets of weights spread their probability differently."""
 
 _SAME_ANSWERS = 0.03
+_SAME_TAIL = 0.15
 _SAME_MODEL = 0.2  # leaves room for replicas on other hardware, and for a busy server's jitter
 _WEIGHT_FACTS = ("n_vocab", "n_embd", "n_params", "size")
 _PATH = re.compile(r"[/.~]|[A-Za-z]:\\")
@@ -40,8 +43,10 @@ class Served:
         gaps = {}
         for path in folder.glob("*.json"):
             with suppress(OSError, ValueError, TypeError, AttributeError):
-                gaps[path.stem] = self._gap(json.loads(path.read_bytes()))
-        if gaps and min(gaps.values()) <= _SAME_ANSWERS:
+                seen = json.loads(path.read_bytes())
+                if self._gap(seen) <= _SAME_ANSWERS and self._log_gap(seen) <= _SAME_TAIL:
+                    gaps[path.stem] = self._log_gap(seen)
+        if gaps:
             return min(sorted(gaps), key=gaps.__getitem__)
         content = json.dumps(self.fingerprint, sort_keys=True).encode()
         name = digest_bytes(content)[-16:]
@@ -52,6 +57,14 @@ class Served:
         """Total variation distance."""
         mine = self.fingerprint
         return sum(abs(mine.get(key, 0) - other.get(key, 0)) for key in mine | other) / 2
+
+    def _log_gap(self, other: dict[str, float]) -> float:
+        """In nats. Two confident models agree on the top token, and differ on the rest."""
+        mine = self.fingerprint
+        shared = [key for key in mine if mine[key] and other.get(key)]
+        if 2 * len(shared) < sum(map(bool, mine.values())):
+            return inf
+        return fmean([abs(log(mine[key] / other[key])) for key in shared])
 
 
 def listed_models(endpoint: Endpoint) -> dict[str, dict[str, Any]]:

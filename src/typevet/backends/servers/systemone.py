@@ -104,16 +104,22 @@ def _distribution(question: Question, answer: dict[str, Any]) -> list[float]:
 class SystemOneServer(Server[SystemOneRequest]):
     provider = TYPESAFE
     concurrency = 64
+    probe_advice = "Check that --url is a System One server."
 
     def describe(self) -> Served:
         hosted = self.endpoint.address.provider is not None
+        listing = {} if hosted else self.endpoint.get_if_there("/v1/models")
+        entries = listing.get("models") or listing.get("data") or ()
+        listed = {entry.get("name") or entry["id"]: entry for entry in entries}
         if not self.model:
-            listing = {} if hosted else self.endpoint.get_if_there("/v1/models")
-            entries = listing.get("models") or listing.get("data") or ()
-            names = [entry.get("name") or entry["id"] for entry in entries]
-            self.model = names[0] if names and _DEFAULT_MODEL not in names else _DEFAULT_MODEL
+            self.model = (
+                _DEFAULT_MODEL if _DEFAULT_MODEL in listed else next(iter(listed), _DEFAULT_MODEL)
+            )
         shares = self.score(SystemOneRequest(_SAMPLE)).logprobs
-        identity = {"backend": "systemone", "model": without_path(self.answers_as or self.model)}
+        name = self.answers_as or self.model
+        identity = {"backend": "systemone", "model": without_path(name)}
+        if judge := listed.get(name, {}).get("judge"):  # `typevet serve` names what it runs
+            identity["source"] = judge
         return Served(identity, {} if hosted else {str(at): p for at, p in enumerate(shares)})
 
     def sees_images(self) -> bool:

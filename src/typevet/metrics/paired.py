@@ -38,7 +38,7 @@ def mean_interval(
     if squares**1.5 == 0:
         return mean, mean, mean
     tail = (1 + level) / 2
-    reach = _student_quantile(tail, freedom=1 / typical_share - 1)
+    reach = student_quantile(tail, freedom=1 / typical_share - 1)
     skew = float((residuals * residuals) @ residuals) / squares**1.5
     lean = skew * (2 * NormalDist().inv_cdf(tail) ** 2 + 1) / 6
     lean *= 1 + abs(lean)  # the first-order term alone falls short when a handful of rows moved
@@ -46,7 +46,7 @@ def mean_interval(
     return mean, mean - error * (reach - min(lean, 0)), mean + error * (reach + max(lean, 0))
 
 
-def _student_quantile(tail: float, freedom: float) -> float:
+def student_quantile(tail: float, freedom: float) -> float:
     """Exact at one and two degrees of freedom, then by Abramowitz and Stegun 26.7.5."""
     if freedom < 1.999:
         return math.tan(math.pi * (tail - 0.5))

@@ -8,7 +8,7 @@ from typing import Any
 from typevet.errors import InputError, suggestion
 from typevet.metrics.summary import FIGURES
 
-DEFAULT_MARGIN = 0.02
+DEFAULT_MARGINS = {"brier": 0.02, "accuracy": 0.02}
 ABSTENTION_METRICS = ("coverage", "answered_accuracy")
 METRICS = (*dict.fromkeys(name for kind in FIGURES.values() for name in kind), *ABSTENTION_METRICS)
 LOWER_IS_BETTER = frozenset({"brier", "ece", "log_loss", "mae", "rps"})
@@ -56,6 +56,14 @@ class Rules:
     margins: Limits = field(default_factory=Limits)
     floors: Limits = field(default_factory=Limits)
     accept_inconclusive: bool = False
+
+    def require_used(self, metrics: Mapping[str, Collection[str]]) -> None:
+        self.margins.require_used("margin", metrics)
+        self.floors.require_used("floor", metrics)
+
+    def questions(self) -> list[str]:
+        """Those that a limit names."""
+        return [name for name, _ in (*self.margins.values, *self.floors.values) if name]
 
 
 def read_rules(*tables: Mapping[str, Any]) -> Rules:

@@ -27,7 +27,12 @@ def save_config(config: Config, path: Path | str) -> None:
 
     What was typed into that file since it was loaded stays too, unless `config` changes it.
     """
-    path, source = Path(path), config.path
+    write_atomically(Path(path), config_text(config, Path(path)).encode())
+
+
+def config_text(config: Config, path: Path, opening: str = "") -> str:
+    """What `save_config` writes. `opening` is a comment for the top of a new TOML file."""
+    source = config.path
     wanted, typed, before = _as_document(config, path.parent), "", {}
     if source and source.is_file():
         typed = read_config_text(source)
@@ -39,14 +44,15 @@ def save_config(config: Config, path: Path | str) -> None:
         wanted = _merged(loaded_document, wanted, _as_document(current, path.parent))
     if is_json(path):
         drafts = iter([json.dumps(wanted, indent=2, ensure_ascii=False) + "\n"])
+    elif typed and source and not is_json(source):
+        drafts = _edits(unix_lines(typed), before, wanted)
     else:
-        drafts = _toml_drafts("" if source and is_json(source) else typed, before, wanted)
+        drafts = iter([opening + tomlkit.dumps(_as_toml(wanted))])
     refusal = InputError(f"Cannot write {path}: it would not read back as the same config.")
     for draft in map(_kept_from_tidying, drafts):
         try:
             if _same(_as_document(config_from_text(draft, path), path.parent), wanted):
-                line_end = "\r\n" if "\r\n" in typed else "\n"
-                return write_atomically(path, draft.replace("\n", line_end).encode())
+                return draft.replace("\n", "\r\n") if "\r\n" in typed else draft
         except InputError as error:
             refusal = error
     raise refusal
@@ -101,14 +107,14 @@ def _merged(loaded: Any, ours: Any, theirs: Any, depth: int = 0) -> Any:
     return {key: value for key, value in both.items() if value is not None}
 
 
-def _toml_drafts(typed: str, before: dict[str, Any], wanted: dict[str, Any]) -> Iterator[str]:
+def _edits(typed: str, before: dict[str, Any], wanted: dict[str, Any]) -> Iterator[str]:
     """Those that keep most of `typed` come first. Not every layout can take a new [table]."""
-    for inline in (False, True) if typed else ():
+    for inline in (False, True):
         with suppress(TOMLKitError, ValueError):
-            document = tomlkit.parse(unix_lines(typed))
+            document = tomlkit.parse(typed)
             _apply_changes(document, before, wanted, inline)
             yield tomlkit.dumps(document)
-    comments = re.findall(r"(?m)^[ \t]*#.*\n", unix_lines(typed))
+    comments = re.findall(r"(?m)^[ \t]*#.*\n", typed)
     yield "".join(comments) + tomlkit.dumps(_as_toml(wanted))
 
 

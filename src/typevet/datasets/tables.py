@@ -15,6 +15,7 @@ type Line = tuple[int, Sequence[Any]]
 """Where a row starts, and its cells. An empty cell is an empty text."""
 
 LOOK_AHEAD = 40
+OVERFLOW = "there are cells to the right of the last column"
 _TOTALS = ("total", "totals", "grand_total", "sum")
 
 
@@ -134,7 +135,7 @@ def _too_few(width: int, delimiter: str) -> str:
 def _too_many(last_name: str, delimiter: str) -> str:
     mend = f"Put a text that holds {delimiter!r} in quotes" if delimiter else "Name their column"
     return (
-        f"there are cells to the right of the last column, {last_name!r}. {mend}, or set "
+        f"{OVERFLOW}, {last_name!r}. {mend}, or set "
         '`overflow` under [columns]: "join" adds them to that column, "ignore" leaves them out.'
     )
 

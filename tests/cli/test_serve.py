@@ -37,16 +37,18 @@ def test_a_taken_port_is_one_sentence(cli, fake_backend):
 
 @pytest.mark.heavy
 def test_the_embedded_judge_gives_the_same_probabilities_through_the_server(cli):
+    def judged(*flags):
+        run = cli("judge", "-c", config, "--json", *flags)
+        assert run.code == 0, run.err
+        return json.loads(run.out)
+
     config = DEMO / "teams.toml"
     command = [sys.executable, "-m", "typevet", "serve", "-c", config, *MODEL, "--port", "0"]
     with subprocess.Popen([*command, "--no-cache"], stderr=subprocess.PIPE, text=True) as server:
         try:
             url = next(line for line in server.stderr if "Serving" in line).split()[-1]
             assert url.startswith("http://127.0.0.1:")
-            through, direct = (
-                json.loads(cli("judge", "-c", config, "--json", *judge).out)
-                for judge in (("--backend", "systemone", "--url", url), MODEL)
-            )
+            through, direct = judged("--backend", "systemone", "--url", url), judged(*MODEL)
             reply = httpx.post(f"{url}/v1/systemone", json={"state": "Hello."}, trust_env=False)
         finally:
             server.send_signal(signal.SIGINT)

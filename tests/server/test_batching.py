@@ -32,10 +32,11 @@ class HeldPort(FakeScoringPort):
 def busy(served, questions, stack, until):
     """A server with a full queue: one request being judged, and `states` waiting behind it."""
 
-    def start(states):
+    def start(states, **settings):
         port = HeldPort()
         judge = Judge({"questions": {"late": questions["late"]}}, port=port, cache=False)
-        client, pool = served(judge=judge, max_queue=len(states) + 1), ThreadPoolExecutor(64)
+        client = served(judge=judge, **{"max_queue": len(states) + 1} | settings)
+        pool = ThreadPoolExecutor(64)
         stack.callback(pool.shutdown)
         stack.callback(port.release.set)
         pool.submit(client.ask, state="hold")
@@ -43,7 +44,8 @@ def busy(served, questions, stack, until):
         port.calls.clear()
         made, make_case = [], judge.case
         judge.case = lambda *given, **named: made.append(given) or make_case(*given, **named)
-        replies = [pool.submit(client.ask, state=state) for state in states]
+        bodies = [state if isinstance(state, dict) else {"state": state} for state in states]
+        replies = [pool.submit(client.ask, **body) for body in bodies]
         until(lambda: len(made) == len(states))
         client.get("/health")  # the event loop has queued the last of them
         return client, port, replies
@@ -84,6 +86,24 @@ def test_a_full_queue_refuses_and_then_recovers(busy):
     port.release.set()
     assert all(reply.result().is_success for reply in replies)
     assert client.ask(state="more").is_success
+
+
+def test_large_bodies_fill_the_queue_sooner(busy):
+    body = {"state": "a", "ignored": "x" * 1_900_000}
+    client, port, replies = busy([body] * 4, max_queue=8, max_body_bytes=2**21)
+    assert client.ask(**body).status_code == 429
+    assert client.ask(state=7).status_code == 422
+    port.release.set()
+    assert all(reply.result().is_success for reply in replies)
+    assert client.ask(**body).is_success
+
+
+def test_a_request_with_very_many_questions_is_a_batch_of_its_own(busy):
+    many = {str(n): {"type": "noul", "instructions": f"{n}?"} for n in range(200)}
+    _, port, replies = busy(["a", {"state": "many", "questions": many}, "b"])
+    port.release.set()
+    assert all(reply.result().is_success for reply in replies)
+    assert not any("many" in call and len(set(call)) > 1 for call in port.calls)
 
 
 def test_a_client_that_leaves_frees_its_place_and_is_not_judged(served, questions, until):

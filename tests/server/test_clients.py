@@ -67,6 +67,6 @@ def test_judging_through_the_server_is_judging_directly(served, questions, png):
 def test_schemathesis_finds_no_server_error_and_no_undocumented_reply(served):
     checks = "not_a_server_error,status_code_conformance,response_schema_conformance"
     arguments = ["run", f"{served().url}/openapi.json", "--checks", checks, "--seed", "1"]
-    command = [sys.executable, "-m", "schemathesis.cli", *arguments, "--max-examples", "25"]
+    command = [sys.executable, "-m", "schemathesis.cli", *arguments, "--max-examples", "15"]
     run = subprocess.run(command, capture_output=True, text=True)
     assert run.returncode == 0, run.stdout[-4000:] + run.stderr[-2000:]

@@ -10,7 +10,7 @@ from starlette.applications import Starlette
 from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Route
 
-from tests.llama_server import free_port, llama_server
+from tests.llama_server import TEXT_MODEL, free_port, llama_server
 from typevet.errors import InputError
 from typevet.runtime.judge import Judge
 from typevet.server import ModelCallSampling, encode_sampling
@@ -188,8 +188,12 @@ def test_nothing_is_relayed_unless_asked_for(served, upstream):
 
 @pytest.mark.heavy
 def test_llama_server_obeys_the_cap_and_judges_alike_under_any_segment(served, stack, questions):
-    url = stack.enter_context(llama_server())
-    judge = Judge({"questions": questions}, url=url, format="classifier-v1", cache=False)
+    # Its default half-precision cache rounds differently from one call to the next.
+    exact = ("--cache-type-k", "f32", "--cache-type-v", "f32", "--flash-attn", "off")
+    url = stack.enter_context(llama_server(TEXT_MODEL, *exact))
+    judge = Judge(
+        {"questions": {"late": questions["late"]}}, url=url, format="classifier-v1", cache=False
+    )
     client = served(judge=judge, relay=True)
     client.timeout = 60
     cap = encode_sampling(ModelCallSampling(temperature=2, max_output_tokens=3))

@@ -5,7 +5,6 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import Future
 from contextvars import copy_context
-from itertools import islice
 from math import ceil
 from uuid import uuid4
 
@@ -17,7 +16,7 @@ from typevet.runtime.judgment import JudgmentResponse
 
 SERVER_ERROR = "server_error"
 
-_LARGEST_BATCH = 64
+_QUESTIONS_IN_A_BATCH = 128
 _SECONDS_TO_GATHER = 0.004
 
 type _Outcome = JudgmentResponse | Exception
@@ -76,11 +75,15 @@ class Batcher:
         batch: dict[Future[JudgmentResponse], Case] = {}
         with self._lock:
             share = ceil((len(self._waiting) + self._running) / self._lanes)
-            while self._waiting and not batch:
-                for future in list(islice(self._waiting, min(share, _LARGEST_BATCH))):
-                    case = self._waiting.pop(future)
-                    if future.set_running_or_notify_cancel():
-                        batch[future] = case
+            room = _QUESTIONS_IN_A_BATCH
+            while self._waiting and len(batch) < share:
+                future, case = next(iter(self._waiting.items()))
+                if batch and len(case.questions) > room:  # small requests do not wait for it
+                    break
+                del self._waiting[future]
+                if future.set_running_or_notify_cancel():
+                    batch[future] = case
+                    room -= len(case.questions)
             self._running += len(batch)
             self._open_lanes -= not batch
             if batch:

@@ -19,7 +19,8 @@ _DECOMPRESSORS: dict[str, Callable[[BytesIO], BufferedIOBase]] = {
 }
 
 
-async def read_body(request: Request, limit: int) -> bytes:
+async def read_body(request: Request, limit: int, hold: Callable[[int], None]) -> bytes:
+    """`hold` is told the size of the body whenever it grows, and may refuse it."""
     if media_type(request.headers) not in (JSON, MULTIPART):
         raise _unsupported(f"Send the body with `Content-Type: {JSON}`.")
     encoding = request.headers.get("content-encoding", "").strip().lower() or "identity"
@@ -35,12 +36,15 @@ async def read_body(request: Request, limit: int) -> bytes:
                 body += chunk
                 if len(body) > limit:
                     raise _too_large(limit)
+                hold(len(body))
     except TimeoutError:
         message = f"The body did not arrive within {_SECONDS_TO_SEND_A_BODY} seconds."
         raise Refusal(408, "request_timeout", message, {"connection": "close"}) from None
     if encoding == "identity":
         return bytes(body)
-    return await asyncio.to_thread(_decompress, body, encoding, limit)
+    plain = await asyncio.to_thread(_decompress, body, encoding, limit)
+    hold(len(plain))
+    return plain
 
 
 def _decompress(body: bytearray, encoding: str, limit: int) -> bytes:

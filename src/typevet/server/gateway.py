@@ -1,7 +1,6 @@
 """The outermost layer: it admits a request or refuses it, before anything costs memory."""
 
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from uuid import uuid4
 
@@ -13,16 +12,53 @@ from typevet.server.access import require_key, require_local_program
 from typevet.server.asgi import Refusal, split_mount, with_body
 from typevet.server.bodies import read_body
 from typevet.server.relay import RELAYED_ROUTES
-from typevet.server.settings import ServeSettings
+from typevet.server.settings import MEGABYTE, ServeSettings
 
 _NEED_NO_KEY = ("/health", "/openapi.json")
+_LARGEST_BODIES_AT_ONCE = 4
+
+
+class _Queue:
+    """Counts the requests that are held, and the bytes of their bodies."""
+
+    def __init__(self, settings: ServeSettings) -> None:
+        self._free_places = settings.max_queue
+        self._free_bytes = max(
+            settings.max_queue * MEGABYTE, _LARGEST_BODIES_AT_ONCE * settings.max_body_bytes
+        )
+
+    @contextmanager
+    def place(self) -> Iterator[Callable[[int], None]]:
+        held = 0
+
+        def hold(size: int) -> None:
+            nonlocal held
+            if size - held > self._free_bytes:
+                raise _full()
+            self._free_bytes, held = self._free_bytes + held - size, size
+
+        if not self._free_places:
+            raise _full()
+        self._free_places -= 1
+        try:
+            yield hold
+        finally:
+            self._free_places += 1
+            self._free_bytes += held
+
+
+def _full() -> Refusal:
+    return Refusal(
+        429, "queue_full", "This server's queue is full. Try again.", {"retry-after": "1"}
+    )
 
 
 class Gateway:
     def __init__(self, app: ASGIApp, settings: ServeSettings) -> None:
         self.app = app
         self._settings = settings
-        self._admitted: Counter[bool] = Counter()
+        # Generations last long, so they are counted apart and cannot crowd judgments out.
+        self._judgments, self._generations = _Queue(settings), _Queue(settings)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -48,18 +84,7 @@ class Gateway:
             require_key(request.headers, self._settings.key)
         if request.method != "POST":
             return await self.app(scope, request.receive, send)
-        with self._place_in_queue(relayed=path.rstrip("/").endswith(RELAYED_ROUTES)):
-            body = await read_body(request, self._settings.max_body_bytes)
+        queue = self._generations if path.rstrip("/").endswith(RELAYED_ROUTES) else self._judgments
+        with queue.place() as hold:
+            body = await read_body(request, self._settings.max_body_bytes, hold)
             return await self.app(*with_body(scope, request.receive, body), send)
-
-    @contextmanager
-    def _place_in_queue(self, relayed: bool) -> Iterator[None]:
-        """Generations last long, so they are counted apart and cannot crowd judgments out."""
-        if self._admitted[relayed] >= self._settings.max_queue:
-            message = f"This server already holds {self._settings.max_queue} requests. Try again."
-            raise Refusal(429, "queue_full", message, {"retry-after": "1"})
-        self._admitted[relayed] += 1
-        try:
-            yield
-        finally:
-            self._admitted[relayed] -= 1

@@ -66,7 +66,7 @@ class Replies:
         return {
             "model": response.model,
             "answers": answers,
-            "usage": {"input_tokens": getattr(response, "input_tokens", 0), "output_tokens": 0},
+            "usage": {"input_tokens": response.input_tokens, "output_tokens": 0},
             "digests": self._config_digests if from_config else self._judge_digest,
         }
 

@@ -1,0 +1,1 @@
+"""Receipts as one HTML page that needs nothing else."""

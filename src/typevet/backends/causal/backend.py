@@ -1,5 +1,6 @@
 """A causal chat model as a scoring backend. Torch is imported only when a prompt is not cached."""
 
+import os
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from os.path import commonprefix
@@ -16,6 +17,7 @@ from typevet.prompts.prompt import Prompt
 if TYPE_CHECKING:
     from typevet.backends.causal.engine import Engine
 
+_DEFAULT_PREFIX_MB = 2048
 _CHARACTERS_PER_TOKEN = 4
 _MOST_IMAGE_PROMPTS = 4  # each holds its own pixels, often tens of megabytes
 
@@ -31,6 +33,7 @@ class CausalBackend(ScoringBackend):
             )
         if settings.precision == "int8":
             raise InputError("The transformers backend runs in float32, bfloat16 or float16.")
+        self._store_bytes = _prefix_megabytes() * 2**20
         self._local = LocalModel(
             settings.model, settings.revision, settings.precision, settings.device
         )
@@ -55,7 +58,17 @@ class CausalBackend(ScoringBackend):
         network = self._local.network
         from typevet.backends.causal.engine import Engine
 
-        return Engine(network)
+        return Engine(network, self._store_bytes)
+
+    @property
+    def computed_tokens(self) -> int:
+        """How many tokens have gone through the model. Sharing keeps it below `input_tokens`."""
+        return self._local.network.computed_tokens
+
+    @property
+    def stored_bytes(self) -> int:
+        """What is being kept of earlier prompts."""
+        return self._engine.stored_bytes
 
     def prepare(self, requests: Sequence[Prompt]) -> None:
         with self._local.lock:
@@ -109,6 +122,13 @@ class CausalBackend(ScoringBackend):
     def close(self) -> None:
         vars(self).pop("_engine", None)
         self._local.close()
+
+
+def _prefix_megabytes() -> int:
+    chosen = os.environ.get("TYPEVET_PREFIX_MB", "").strip() or str(_DEFAULT_PREFIX_MB)
+    if not chosen.isdecimal():
+        raise InputError("TYPEVET_PREFIX_MB is a whole number of megabytes, such as 4096.")
+    return int(chosen)
 
 
 def open_backend(settings: JudgeSettings) -> CausalBackend:

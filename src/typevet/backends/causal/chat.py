@@ -1,6 +1,6 @@
 """A model in this process as the reflector of an evolution run."""
 
-from typevet.backends.causal.local_model import LocalModel
+from typevet.backends.causal.local_model import LocalModel, require_extra
 from typevet.backends.settings import JudgeSettings
 from typevet.errors import BackendError, RowError
 from typevet.prompts.prompt import Message, Prompt
@@ -10,6 +10,7 @@ class LocalChat:
     """Takes its device and precision from the judge's settings, and shares its loaded weights."""
 
     def __init__(self, model: str, settings: JudgeSettings) -> None:
+        require_extra()  # now, and not after the judge has scored the first wording
         revision = settings.revision if model == settings.model else None
         precision = "float32" if settings.precision == "int8" else settings.precision
         self._local = LocalModel(model, revision, precision, settings.device)

@@ -15,9 +15,6 @@ from typevet.backends.causal.tokens import Tokens
 
 type _Path = Callable[[Sequence[Tokens]], list[torch.Tensor]]
 
-STORE_BYTES = 2**30
-"""The most that the prefix tree keeps, and again the most that the forks keep."""
-
 TREE_MODELS = frozenset(
     {
         "cohere2", "gemma", "gemma2", "gemma3_text", "gemma4_text", "glm4", "gpt2", "gpt_neox",
@@ -31,13 +28,15 @@ _LONGEST_IN_TREE = 4096  # the mask grows with the square
 
 
 class Engine:
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: Network, store_bytes: int) -> None:
+        """`store_bytes` bounds all that is kept from one pass to the next."""
         self._network = network
         self._longest_shared = _rope_switch(network.config)
         # A window that holds the whole prompt hides nothing, so the tree's mask is still exact.
         window = getattr(network.config, "sliding_window", None) or _LONGEST_IN_TREE
         self._longest_in_tree = min(window, _LONGEST_IN_TREE)
-        self._forks = Forks(network, STORE_BYTES)
+        self._tree_bytes = store_bytes // 2 if network.config.model_type in TREE_MODELS else 0
+        self._forks = Forks(network, store_bytes - self._tree_bytes)
         self._forks_images: bool | None = None
         self._images_seen: set[int] = set()
 
@@ -53,12 +52,18 @@ class Engine:
                 rows.update(zip(members, path([prompts[at] for at in members]), strict=True))
         return [rows[at] for at in range(len(prompts))]
 
+    @property
+    def stored_bytes(self) -> int:
+        tree = vars(self).get("_tree")
+        return self._forks.stored_bytes + (tree.stored_bytes if tree else 0)
+
     def _path(self, prompt: Tokens) -> _Path:
         length = len(prompt.ids)
         if length > self._longest_shared:
             return self._one_by_one
         if prompt.images:
-            return self._one_by_one if self._forks_images is False else self._forks
+            shares = self._forks_text and self._forks_images is not False
+            return self._forks if shares else self._one_by_one
         if length <= self._longest_in_tree and self._tree and length <= self._tree.capacity:
             return self._tree
         return self._forks if self._forks_text else self._one_by_one
@@ -68,14 +73,16 @@ class Engine:
 
     @cached_property
     def _tree(self) -> PrefixTree | None:
-        if self._network.config.model_type not in TREE_MODELS:
+        if not self._tree_bytes:
             return None
-        tree = PrefixTree(self._network, STORE_BYTES)
+        tree = PrefixTree(self._network, self._tree_bytes)
         return tree if self._agrees(tree, _made_up(trunk=4)) else None
 
     @cached_property
     def _forks_text(self) -> bool:
-        return self._agrees(self._forks, _made_up(trunk=SHORTEST_FORK))
+        prompts = _made_up(trunk=SHORTEST_FORK)
+        agrees = self._agrees(self._forks, prompts)
+        return agrees and not self._forks.drops_recurrent_state(prompts[0])
 
     def _check_image_forks(self, prompts: Sequence[Tokens]) -> None:
         """The check costs a pass over an image, so it waits until an image comes twice."""

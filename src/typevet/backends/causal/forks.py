@@ -60,6 +60,29 @@ class Forks:
                 rows.update(zip(some, scored, strict=True))
         return [rows[at] for at in range(len(prompts))]
 
+    @property
+    def stored_bytes(self) -> int:
+        return sum(state.size for state in self._states.values())
+
+    def drops_recurrent_state(self, prompt: Tokens) -> bool:
+        """Mamba 1 drops its state when given several tokens, by less than half precision's noise.
+
+        NaN shows at any precision: a state full of it must spoil the answer.
+        """
+        _, cache = self._network.start(prompt, len(prompt.ids), use_cache=True)
+        states = [
+            state
+            for layer in getattr(cache, "layers", ())
+            for state in getattr(layer, "recurrent_states", {}).values()
+            if state is not None
+        ]
+        if not states:
+            return False
+        for state in states:
+            state.fill_(torch.nan)
+        rows, _ = self._continue(_State(cache, None, 0), [prompt.ids[-2:]])
+        return not rows.isnan().any()
+
     def _plan(self, prompts: Sequence[Tokens]) -> dict[_Prefix, _Fork]:
         """The states to compute, each before those that continue it."""
         order = sorted(range(len(prompts)), key=lambda at: _prefix(prompts[at]))
@@ -100,9 +123,10 @@ class Forks:
         else:
             _, cache = self._network.start(prompt, length, use_cache=True)
         state = _State(cache, self._network.position_shift, _bytes(cache))
-        self._states[_prefix(prompt, length)] = state
-        excess = sum(kept.size for kept in self._states.values()) - self._store_bytes
-        while excess > 0 and len(self._states) > 1:
+        if state.size <= self._store_bytes:
+            self._states[_prefix(prompt, length)] = state
+        excess = self.stored_bytes - self._store_bytes
+        while excess > 0:
             excess -= self._states.popitem(last=False)[1].size
         return state
 

@@ -29,12 +29,7 @@ class LocalModel:
 
     @cached_property
     def _folder(self) -> Path:
-        if not all(map(find_spec, _EXTRA)):
-            raise InputError(
-                "The transformers backend is an extra. In a checkout of typevet, run "
-                "`pip install '.[transformers]'`; or run `pip install 'typevet[transformers] @ "
-                "git+URL'` with the repository's URL. (The typevet on PyPI is another project.)"
-            )
+        require_extra()
         return self.checkpoint.fetch()
 
     @cached_property
@@ -53,3 +48,12 @@ class LocalModel:
 
     def close(self) -> None:
         vars(self).pop("network", None)
+
+
+def require_extra() -> None:
+    if not all(map(find_spec, _EXTRA)):
+        raise InputError(
+            "The transformers backend is an extra. In a checkout of typevet, run "
+            "`pip install '.[transformers]'`; or run `pip install 'typevet[transformers] @ "
+            "git+URL'` with the repository's URL. (The typevet on PyPI is another project.)"
+        )

@@ -126,5 +126,6 @@ def memory_errors() -> Iterator[None]:
         ):
             raise
         raise BackendError(
-            "The model ran out of memory. Try --precision bfloat16, shorter rows or a smaller model."
+            "The model ran out of memory. Try --precision bfloat16, a lower TYPEVET_PREFIX_MB, "
+            "shorter rows or a smaller model."
         ) from None

@@ -37,7 +37,8 @@ class PrefixTree:
         self._network = network
         _, sample = network.forward([(0,)], [(0, 0)], cache=DynamicCache(), use_cache=True)
         shapes = [(layer.keys, layer.values) for layer in sample.layers]
-        self.capacity: int = store_bytes // sum(t.nbytes for pair in shapes for t in pair)
+        self._token_bytes: int = sum(t.nbytes for pair in shapes for t in pair)
+        self.capacity = store_bytes // self._token_bytes
         """In tokens. No prompt may be longer."""
         self._pool = [
             [t.new_empty((*t.shape[:2], self.capacity, t.shape[3])) for t in pair]
@@ -60,6 +61,10 @@ class PrefixTree:
         except BaseException:
             self._slots.clear()  # some slots were promised and never filled
             raise
+
+    @property
+    def stored_bytes(self) -> int:
+        return len(self._slots) * self._token_bytes
 
     def _stored_path(self, ids: Ids) -> dict[_Edge, int]:
         """The last token is left out: it is always computed, since its output is the answer."""

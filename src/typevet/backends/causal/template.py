@@ -12,13 +12,9 @@ from typevet.questions.media import ImageInput
 
 type Turn = tuple[str, tuple[str | ImageInput, ...]]
 
-_SETTINGS = {
-    "enable_thinking": False,
-    "thinking": False,
-    "thinking_budget": 0,
-    # Some templates print today's date, which would change every answer overnight.
-    "strftime_now": date(2025, 1, 1).strftime,
-}
+_SETTINGS = {"enable_thinking": False, "thinking": False, "thinking_budget": 0}
+_TODAY = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
+_FIXED_DAY = date(2025, 1, 1)
 _CLOSINGS = {
     re.compile(r"<think>\s*\Z"): "\n</think>\n\n",
     re.compile(r"<\|start\|>assistant\Z"): "<|channel|>final<|message|>",
@@ -33,12 +29,16 @@ class ChatTemplate:
         self._tokenizer = tokenizer
         self.source: str = ""
         if source := getattr(processor, "chat_template", None) or tokenizer.chat_template:
-            self.source = source["default"] if isinstance(source, dict) else source
+            source = source["default"] if isinstance(source, dict) else source
+            # Some templates print today's date, which would change every answer overnight.
+            self.source = _TODAY.sub(lambda call: repr(_FIXED_DAY.strftime(call[2])), source)
         self._needs_lists = False
         self._shown: dict[tuple[str, ...], bool] = {}
         if self.source and not self._shows(("user",)):
             self._needs_lists = True
             self._shown.clear()
+            if not self._shows(("user",)):
+                raise InputError("This model's chat template fails on a single user turn.")
 
     def render(self, turns: list[Turn]) -> str:
         """The conversation, up to where the model's answer starts."""

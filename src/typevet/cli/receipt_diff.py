@@ -75,7 +75,7 @@ def command(
     if as_json and format not in (Format.text, Format.json):
         raise InputError(f"Choose --json or --format {format}, or write it with --{format} FILE.")
     settings = load_config(config)
-    if settings.path and (config or settings.gate):
+    if settings.path:
         note(f"Using {settings.path}")
     for path, other in ((markdown, junit), (junit, markdown)):
         if path:

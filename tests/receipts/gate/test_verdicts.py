@@ -194,7 +194,8 @@ def test_swapping_sides_mirrors_every_figure_and_row_order_moves_none(rows):
     gold, before, after = zip(*rows, strict=True)
     base, new = noul(gold, before), noul(gold, after)
     there, back = (diff_receipts(*pair).questions["spam"] for pair in ((base, new), (new, base)))
-    assert diff_receipts(recorded(rows_of(gold, before)[::-1]), new).questions["spam"] == there
+    backwards = (recorded(rows_of(gold, yes)[::-1]) for yes in (before, after))
+    assert diff_receipts(*backwards).questions["spam"] == there
     for metric, found in there.metrics.items():
         assert found.new == pytest.approx(new.metrics["spam"][metric])
         if found.difference is not None:

@@ -9,8 +9,9 @@ from typevet.receipts.gate.rules import LOWER_IS_BETTER
 
 FALSE_ALARMS = 0.05
 """For a whole diff. Every margin of every question takes an equal share."""
-FALSE_PASSES = 0.05
-"""For each margin. A pass needs them all, so this one is not shared out."""
+FALSE_PASSES = 0.045
+"""For each margin, since a pass needs them all. The bound is approximate and must hold at 95%,
+so it aims a little higher."""
 
 _ROUNDING = 1e-12
 

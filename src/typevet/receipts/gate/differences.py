@@ -56,6 +56,7 @@ class Paired:
         self._sides, self._mobility = (base, new), mobility
         self._units = np.unique(units, return_inverse=True)[1]
         self._unit_count = int(self._units.max()) + 1
+        self._moves: dict[str, Floats] = {}
         self.rows = len(units)
 
     def values(self, metric: str) -> tuple[float, float]:
@@ -69,8 +70,10 @@ class Paired:
     def interval(self, metric: str, level: float) -> tuple[float, float, float]:
         """New minus base, and its two-sided interval. The metric must be defined on both sides."""
         if metric in _MEANS:
-            base, new = (side.by_row(metric) for side in self._sides)
-            moves = new - base
+            if metric not in self._moves:
+                base, new = (side.by_row(metric) for side in self._sides)
+                self._moves[metric] = new - base
+            moves = self._moves[metric]
             unseen = max(self._mobility, float(np.abs(moves).max()))
             units = self._units if self._unit_count < self.rows else None
             return mean_interval(moves, units, level, unseen=unseen)
@@ -115,4 +118,4 @@ def mobility_of(base: Floats, new: Floats) -> float:
     the next. Its odds give it away, while those of a judge that was merely rerun stay put.
     """
     shifts = np.log(np.maximum(new, _RESOLUTION) / np.maximum(base, _RESOLUTION))
-    return math.tanh(float(np.ptp(shifts, axis=1).max()) / 4)
+    return math.tanh(float(np.ptp(np.asfortranarray(shifts), axis=1).max()) / 4)

@@ -47,7 +47,7 @@ def outline(diff: Diff, flips: int) -> Iterator[Block]:
         yield Heading("What changed")
         yield from map(change_line, diff.changes)
         if not diff.changes:
-            yield Line("Nothing: the data, wording, judge and calibration are the same.")
+            yield Line("Nothing in the data, wording, judge or calibration.")
         yield from map(Line, diff.notes)
     if len(diff.problems) > 1:  # a lone one is the verdict's sentence
         yield Heading("Why there is no verdict")

@@ -96,7 +96,7 @@ class Pairing:
 
 
 def pair_rows(base: Receipt, new: Receipt, name: str) -> Pairing:
-    before, after = base.tables[name].by_id(), new.tables[name]
+    before, after = base.tables[name].by_id(), new.tables[name].by_id()
     position = {record_id: at for at, record_id in enumerate(after.record_ids.tolist())}
     partner = np.fromiter(map(position.get, before.record_ids, repeat(-1)), np.int64, len(before))
     in_new, partner = partner >= 0, partner[partner >= 0]

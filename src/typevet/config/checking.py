@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -28,12 +29,18 @@ _SECRET = re.compile(r"(api_?)?(key|token)|secret|password", re.IGNORECASE)
 _MOST_PROBLEMS = 20
 
 
+@dataclass(frozen=True)
+class FileConfig(Config):
+    text: str = field(default="", compare=False, repr=False)
+    """The file as it was read, by which saving tells the program's edits from the user's."""
+
+
 def parse_config(
     document: Mapping[str, Any], path: Path | None = None, text: str | None = None
 ) -> Config:
     """`text` is the file that `document` was read from."""
     checker = _Checker()
-    config = checker.config(document, path, text)
+    config = checker.config(document, path)
     lines = []
     for keys, message in checker.problems[:_MOST_PROBLEMS]:
         line = line_of(keys, text) if text else None
@@ -42,7 +49,7 @@ def parse_config(
         lines.insert(0, f"{len(checker.problems)} problems in the config:")
     if lines:
         raise InputError("\n  ".join(lines))
-    return config
+    return config if text is None else FileConfig(**vars(config), text=text)
 
 
 class _Checker:
@@ -55,7 +62,7 @@ class _Checker:
         keys = (*table, key[1] or key[2]) if key and (key[1] or key[2]) else table
         self.problems.append((keys, f"{'.'.join(table)}: {message}" if table else message))
 
-    def config(self, document: Any, path: Path | None, text: str | None) -> Config:
+    def config(self, document: Any, path: Path | None) -> Config:
         top = self._known(document, (), _TOP_LEVEL)
         questions: dict[str, Question] = {}
         tunings: dict[str, Tuning] = {}

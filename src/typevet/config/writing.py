@@ -12,6 +12,7 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import InlineTable
 
+from typevet.config.checking import FileConfig
 from typevet.config.documents import is_json, read_config_text, unix_lines
 from typevet.config.model import Config
 from typevet.config.reading import config_from_text
@@ -37,8 +38,9 @@ def config_text(config: Config, path: Path, opening: str = "") -> str:
     if source and source.is_file():
         typed = read_config_text(source)
         current = config_from_text(typed, source)
-        text = getattr(config, "text", None)
-        loaded = config_from_text(text, source) if text else current
+        loaded = (
+            config_from_text(config.text, source) if isinstance(config, FileConfig) else current
+        )
         before = _as_document(current, source.parent)
         loaded_document = _as_document(loaded, path.parent)
         wanted = _merged(loaded_document, wanted, _as_document(current, path.parent))

@@ -153,6 +153,8 @@ class RecordReader:
                 for name, reader in asked.readers.items()
             }
         value = record[roles.probability]
+        if type(value) is str and value[:2] == "0." and value[2:].isdecimal():
+            value = float(value)  # as tables hold nearly all of them
         if type(value) is not float:
             value = unpacked(value)
             if isinstance(value, Mapping) and _is_by_question(value, asked):

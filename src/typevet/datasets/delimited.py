@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, TextIO
 
 from typevet.datasets.limits import MAX_ROW_CHARACTERS, ROW_TOO_LONG
@@ -87,13 +87,14 @@ def _lines(
             raw.append(line)
             yield line
 
-    reader = csv.reader(remembered(), strict=True, **dialect)
+    lines = remembered()
+    reader = csv.reader(lines, strict=True, **dialect)
     doubt_quotes = dialect["delimiter"] == "\t" and columns.quotes is None
     while True:
         try:
             cells = next(reader, None)
         except csv.Error:
-            cells = _without_padding("".join(raw), dialect)
+            cells = _without_padding(chain(raw.copy(), lines), dialect)
             if not cells:
                 problems.add(place, BAD_QUOTES)
         if cells is None:
@@ -106,11 +107,12 @@ def _lines(
         raw.clear()
 
 
-def _without_padding(row: str, dialect: dict[str, Any]) -> list[str]:
+def _without_padding(lines: Iterator[str], dialect: dict[str, Any]) -> list[str]:
     """The cells of a row that has spaces after a closing quotation mark, or else none."""
     padding = rf'(?<!")((?:"")*") +(?={re.escape(dialect["delimiter"])}|$)'
     with suppress(csv.Error):
-        return next(csv.reader([re.sub(padding, r"\1", row)], strict=True, **dialect))
+        mended = (re.sub(padding, r"\1", line) for line in lines)
+        return next(csv.reader(mended, strict=True, **dialect))
     return []
 
 

@@ -15,7 +15,9 @@ from typevet.datasets.problems import Problems, RowProblem
 from typevet.datasets.roles import candidates
 from typevet.datasets.typos import likely_cause
 
-_FIRST_OBJECT_IS_OPEN = re.compile(r"\s*(\[|\{[^\n]*(?<![}\s])[ \t\r]*\n(?!\s*\Z)(?![{]))")
+_FIRST_OBJECT_IS_OPEN = re.compile(
+    r"\s*(?:(?:```|//)[^\n]*\n\s*)*(\[|\{[^\n]*(?<![}\s])[ \t\r]*\n(?!\s*\Z)(?![{]))"
+)
 _BETWEEN_VALUES = re.compile(r"[\s,]*")
 _READ_AHEAD = 1 << 16
 

@@ -49,7 +49,7 @@ def _probability(value: Any) -> float:
     if plain(value) is None or not text:
         raise RowProblem("the probability is missing or NaN. Give a number from 0 to 1.")
     # Below 1,000 a comma can only be a decimal mark.
-    number = text.replace(",", ".")
+    number = text.replace(",", ".").replace("．", ".")
     try:
         share = float(f"{number[:-1].strip()}e-2" if number.endswith("%") else number)
     except ValueError:

@@ -124,6 +124,12 @@ def assign_roles(
         )
     for column in set(roles.state) & set(roles.gold_columns):
         doubts.append(f"{column!r} holds the gold, so it cannot be part of the state.")
+    if columns.gold is None and not roles.gold_columns and len(roles.state) > 1:
+        for column in candidates("gold", roles.state, also=questions):
+            doubts.append(
+                f"by its name {column!r} holds the gold, so it cannot be part of the state. If "
+                'the rows have none, set `gold = ""` under [columns].'
+            )
     if doubts:
         raise RowProblem(" ".join(doubts))
     return roles

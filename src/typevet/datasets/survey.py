@@ -46,11 +46,11 @@ class Column:
                 self.values[text[: _LONGEST_LABEL + 1]] += 1
 
     def labels(self) -> Counter[str]:
-        """Values that differ in case or spacing are one, under their commonest spelling."""
+        """Values that differ in case, spacing or a full stop are one, as most often spelt."""
         spellings: dict[str, str] = {}
         labels: Counter[str] = Counter()
         for text, count in self.values.most_common():
-            labels[spellings.setdefault(folded(text), text)] += count
+            labels[spellings.setdefault(folded(text).rstrip(".") or text, text)] += count
         return labels
 
     @property

@@ -46,12 +46,13 @@ def find_header(first: Sequence[Line], known: Collection[str]) -> int:
     """Which of a table's first filled lines is the header. Those above it are its title."""
     hits = [count_known(cells, known) for _, cells in first]
     widths = [_width(cells) for _, cells in first]
+    filled = [sum(bool(as_text(cell)) for cell in cells) for _, cells in first]
     best = hits.index(max(hits))
     # One known word may be a label in a row, unless it stands apart from what is above it.
     if hits[best] and (
         best == 0
         or hits[best] > 1
-        or max(widths[:best]) < widths[best]
+        or max(filled[:best]) < filled[best]
         or first[best][0] > first[best - 1][0] + 1
     ):
         return best

@@ -39,9 +39,8 @@ class EmbeddedBackend(ScoringBackend):
         self._checkpoint = find_checkpoint(settings.model or DEFAULT_MODEL, settings.revision)
         self._loading = threading.Lock()
         self._engine: Engine | None = None
-        self._cores = _usable_cores()
         self.model = self._checkpoint.name
-        self.concurrency = min(settings.concurrency or _MOST_WORKERS, self._cores)
+        self.concurrency = min(settings.concurrency or _MOST_WORKERS, os.cpu_count() or 1)
         self.identity = {
             "backend": "embedded",
             **self._checkpoint.identity,
@@ -61,7 +60,9 @@ class EmbeddedBackend(ScoringBackend):
 
                 folder = converted_folder(self._checkpoint)
                 device, precision = self._settings.device, self._settings.precision
-                self._engine = Engine(folder, device, precision, self.concurrency, self._cores)
+                cores = _usable_cores()
+                self.concurrency = cores // ceil(cores / self.concurrency)  # equal shares
+                self._engine = Engine(folder, device, precision, self.concurrency, cores)
             return self._engine
 
     def prepare(self, requests: Sequence[Prompt]) -> None:
@@ -117,6 +118,9 @@ def even_batches(sizes: Sequence[int], most: int, workers: int) -> list[list[int
 
 
 def _usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    """A container may see all of its host's cores, and be throttled for using them."""
+    from joblib import cpu_count
+
+    cores: int = cpu_count()
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    return min(cores, int(asked) or cores) if asked.isdecimal() else cores

@@ -24,6 +24,7 @@ _STAND_INS = {
 _OPENS_TAG = re.compile(r"<(?=[/|!?]?[^\W\d][^<>]*>)")
 _ROUGHLY = re.compile(r"~(?= ?[$£€]?\d)")
 _REPEATED_SYMBOL = re.compile(r"([^\w\x00-\x7f])\1{3,}")
+_KEYS_AND_LINKS = re.compile(r"^(?:[\w -]{1,40}: )+|https?://[!-~]+", re.ASCII | re.MULTILINE)
 
 
 def respell(text: str, alphabet: frozenset[str]) -> str:
@@ -36,8 +37,11 @@ def respell(text: str, alphabet: frozenset[str]) -> str:
 
 
 def mostly_unreadable(text: str) -> bool:
-    """Whether most of it is in a script other than Latin, which respelling cannot rescue."""
-    return not text.isascii() and sum(map(_readability, text)) < 0
+    """Whether most of it is in a script other than Latin, which respelling cannot rescue.
+
+    An object's keys and links are in Latin letters whatever the language, so they do not count.
+    """
+    return not text.isascii() and sum(map(_readability, _KEYS_AND_LINKS.sub("", text))) < 0
 
 
 @lru_cache(maxsize=4096)

@@ -57,8 +57,10 @@ def ece_noise_floor(stated: Floats, happened: Flags, units: Ints) -> float:
     """The ECE that a perfectly calibrated judge with these probabilities stays under 19 in 20."""
     bins = ece_bin(stated)
     if len(stated) <= MAX_BLOCKS:
-        came_true = np.exp(-_first_exponentials(len(stated))) < stated[:, None]
-        gaps = np.eye(ECE_BINS)[bins].T @ (came_true - stated[:, None])
+        with np.errstate(divide="ignore"):
+            came_true = _first_exponentials(len(stated)) > -np.log(stated)[:, None]
+        counts = [came_true[bins == at].sum(axis=0, dtype=np.int16) for at in range(ECE_BINS)]
+        gaps = np.array(counts) - np.bincount(bins, stated, ECE_BINS)[:, None]
     else:
         variances = np.bincount(bins, stated * (1 - stated), ECE_BINS)
         gaps = np.sqrt(variances)[:, None] * _normals()

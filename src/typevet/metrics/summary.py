@@ -47,8 +47,11 @@ def summarise(
             "intervals": {},
             "undefined": reasons,
         }
-    probabilities, gold = np.asarray(probabilities, np.float64), np.asarray(gold, np.int64)
-    order = np.lexsort((gold, probabilities[:, 0], probability_of(probabilities, gold)))
+    probabilities, gold = (
+        np.ascontiguousarray(probabilities, np.float64),
+        np.asarray(gold, np.int64),
+    )
+    order = _canonical_order(probabilities, gold)
     probabilities, gold = probabilities[order], gold[order]  # so row order cannot move a draw
     units = np.arange(len(gold)) if units is None else _numbered(np.asarray(units)[order])
     sample = Sample(probabilities, gold, kind, threshold, None if sizes is None else sizes[order])
@@ -70,6 +73,15 @@ def summarise(
     return block
 
 
+def _canonical_order(probabilities: Floats, gold: Ints) -> Ints:
+    keys = [gold, probabilities[:, 0], probability_of(probabilities, gold)]
+    if (width := probabilities.shape[1]) > 2:  # an exact hash of the other columns breaks ties
+        bits = (probabilities + 0.0).view(np.uint64)
+        odd = np.arange(1, 2 * width, 2, dtype=np.uint64) ** np.uint64(7)
+        keys.insert(0, (bits ^ (bits >> np.uint64(32))) @ odd)
+    return np.asarray(np.lexsort(keys), dtype=np.int64)
+
+
 def _numbered(units: Ints) -> Ints:
     """From zero, in order of first appearance."""
     _, first, position = np.unique(units, return_index=True, return_inverse=True)
@@ -80,11 +92,7 @@ def _intervals(
     sample: Sample, by_block: Totals, seen: Totals, found: dict[str, float], units: int
 ) -> dict[str, list[float]]:
     weights = block_weights(len(by_block["rows"]), len(sample.gold) / units)
-    imagined = sample.imagined_totals()
-    resampled = {
-        name: weights @ np.concatenate([values, imagined[name]])
-        for name, values in by_block.items()
-    }
+    resampled = _weighed(weights, by_block, sample.imagined_totals())
     draws = figures(resampled, seen)
     intervals = {}
     for name in (*FIGURES[sample.kind], "brier_gain"):
@@ -97,6 +105,15 @@ def _intervals(
                 low, high = max(low, 0.0), min(high, 1.0)
             intervals[name] = [min(low, found[name]), max(high, found[name])]
     return intervals
+
+
+def _weighed(weights: Floats, by_block: Totals, imagined: Totals) -> Totals:
+    """In one product, because each wakes the BLAS threads, which is slow on a busy machine."""
+    parts = [np.concatenate([values, imagined[name]]) for name, values in by_block.items()]
+    ends = np.cumsum([part[0].size for part in parts])
+    products = np.hsplit(weights @ np.column_stack(parts), ends[:-1])
+    pairs = zip(by_block, parts, products, strict=True)
+    return {name: product.reshape(-1, *part.shape[1:]) for name, part, product in pairs}
 
 
 def _add_abstentions(block: dict[str, Any], sample: Sample, abstain_below: float) -> None:

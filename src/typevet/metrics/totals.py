@@ -93,11 +93,14 @@ def figures(totals: Totals, seen: Totals) -> dict[str, Floats]:
 def _label_figures(totals: Totals, seen: Totals) -> dict[str, Floats]:
     rows, gold, chosen = totals["rows"], totals["gold"], totals["chosen"]
     rates = gold / np.expand_dims(rows, -1)
+    # The guess stays at the sample's rates. Refitted to each resample, it would beat a judge that
+    # gives the true rates every time.
+    guess = seen["gold"] / seen["rows"]
     used = seen["gold"] + seen["chosen"] > 0
     found = {
         "macro_f1": ratio(2 * totals["hits"], gold + chosen)[..., used].mean(axis=-1),
         "base_rate_accuracy": rates.max(axis=-1),
-        "base_rate_brier": (1 - (rates**2).sum(axis=-1)) / 2,
+        "base_rate_brier": (1 - (guess * (2 * rates - guess)).sum(axis=-1)) / 2,
     }
     costs = {"kappa": rows - totals["accuracy"], "weighted_kappa": totals.get("squared_levels")}
     for name, cost in costs.items():

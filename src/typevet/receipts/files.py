@@ -31,6 +31,8 @@ def require_writable(path: Path | None, *, keep: Iterable[Path | None] = ()) -> 
 
     None stands for a new receipt in the default folder. Nothing is created.
     """
+    if path == Path("-"):
+        raise InputError("Name a file to write, not -. --json prints the receipt.")
     target = path or DEFAULT_FOLDER / "receipt.json"
     try:
         if target.is_dir():

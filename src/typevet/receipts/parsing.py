@@ -98,7 +98,10 @@ def _check_entry(entry: dict[str, Any], place: str) -> None:
     if entry.get("type") not in _TYPES:
         raise InputError(f"`{place}type` is not {', '.join(_TYPES[:-1])} or {_TYPES[-1]}")
     _field(entry, "templates", dict, place)
-    if not entry.get("per_row"):
+    if "per_row" in entry:
+        if entry["per_row"] is not True or entry.keys() & {"parts", "labels"}:
+            raise InputError(f"`{place}per_row` must be true, with no `parts` or `labels`")
+    else:
         _field(entry, "parts", dict, place)
         if not are_labels(entry.get("labels"), entry["type"]):
             raise InputError(f"`{place}labels` are not the labels of a {entry['type']}")

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 from typevet.backends.ports import Backend, ScoringBackend
@@ -72,9 +73,12 @@ class Judge:
         return self.judge_many([self.case(checked_state(state), media)])[0].raise_for_errors()
 
     async def ajudge(self, state: Content, *, media: Sequence[ImageInput] = ()) -> JudgmentResponse:
-        import asyncio
+        return await self.port.off_loop(lambda _: self.judge(state, media=media))
 
-        return await asyncio.to_thread(self.judge, state, media=media)
+    async def ajudge_many(
+        self, states: Sequence[Content | Case], progress: Progress | None = None
+    ) -> list[JudgmentResponse]:
+        return await self.port.off_loop(partial(self.judge_many, states), progress)
 
     def judge_many(
         self, states: Sequence[Content | Case], progress: Progress | None = None

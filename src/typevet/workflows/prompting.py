@@ -11,6 +11,7 @@ from typevet.datasets.dataset import Dataset
 from typevet.datasets.loading import RowsLike
 from typevet.datasets.rows import CheckedRow
 from typevet.errors import InputError, suggestion
+from typevet.prompts.prompt import Case
 from typevet.runtime.judge import Judge
 from typevet.runtime.scoring import ScoringJudgmentAdapter
 from typevet.workflows.judging import case_for, select_rows
@@ -37,7 +38,7 @@ def prompts_for(
     """One for each question and option order. `row` counts from 1, and defaults to the first.
 
     A Choice that is read in rounds shows its first round. A System One server writes its own
-    prompt, so there the text is the state and question that it is sent.
+    prompt, so there the text is the one request that carries all the questions.
     """
     config = load_config(config, Path(rows) if isinstance(rows, str | Path) else None)
     chosen = _one_row(select_rows(rows, config), row, record_id)
@@ -45,10 +46,10 @@ def prompts_for(
         raise InputError(f"Unknown question {question!r}. {suggestion(question, chosen.questions)}")
     names = [question] if question else list(chosen.questions)
     with Judge(config, **settings | {"cache": False}) as judge:
-        port = judge.port
+        port, case = judge.port, case_for(judge, chosen)
         if not isinstance(port, ScoringJudgmentAdapter):
-            return [RowPrompt(chosen.record_id, name, _as_sent(chosen, name)) for name in names]
-        by_question = port.prompts(case_for(judge, chosen))
+            return [RowPrompt(chosen.record_id, ", ".join(case.questions), _as_sent(case))]
+        by_question = port.prompts(case)
         return [
             RowPrompt(chosen.record_id, name, port.backend.as_read(prompt), prompt.controls)
             for name in names
@@ -69,7 +70,7 @@ def _one_row(dataset: Dataset, number: int | None, record_id: str | None) -> Che
     raise InputError(f"No row has the id {record_id!r}.")
 
 
-def _as_sent(row: CheckedRow, name: str) -> str:
-    question = row.questions[name].model_dump(exclude_none=True, exclude={"names"})
-    body = {"state": row.state, "questions": {name: question}}
-    return json.dumps(body, indent=2, ensure_ascii=False)
+def _as_sent(case: Case) -> str:
+    from typevet.backends.servers.systemone import SystemOneRequest
+
+    return json.dumps(SystemOneRequest(case).fields, indent=2, ensure_ascii=False)

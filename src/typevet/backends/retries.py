@@ -11,6 +11,7 @@ _ATTEMPTS = 10
 _ATTEMPTS_WHEN_UNREACHABLE = 6
 _ATTEMPTS_WHEN_THROTTLED = 100
 _ATTEMPTS_WHEN_TIMED_OUT = 5
+_ATTEMPTS_AT_A_LOOKUP = 3
 _SECONDS_OF_TIMEOUTS = 200.0
 _RATE_WINDOW_SECONDS = 70.0  # providers count requests by the minute
 _LONGEST_RETRY_AFTER = 120.0
@@ -49,6 +50,20 @@ def retrying(
         sleep=pause,
         reraise=True,
     )
+
+
+def persistently[Result](look_up: Callable[[], Result]) -> Result:
+    """For one of a step's several free calls. Else the step would fail whenever one of them did."""
+
+    def is_a_hiccup(error: BaseException) -> bool:
+        return isinstance(error, TransientError) and not (error.throttled or error.unreachable)
+
+    return tenacity.Retrying(
+        retry=tenacity.retry_if_exception(is_a_hiccup),
+        wait=_wait,
+        stop=tenacity.stop_after_attempt(_ATTEMPTS_AT_A_LOOKUP),
+        reraise=True,
+    )(look_up)
 
 
 def insist[Result](call: Callable[[], Result]) -> Result:

@@ -113,6 +113,5 @@ def _tokens(
 
 def _field_block(decision: Decision, controls: tuple[str, ...]) -> str:
     question = Choice(instructions=decision.question, criteria=dict.fromkeys(decision.labels))
-    rule = "Reply with only the text that stands before the arrow of your option."
-    layout = replace(CONTROLS_V1, controls=controls, answer_rule=rule)
+    layout = replace(CONTROLS_V1, controls=controls)
     return layout.field_block(decision.name, question, TextParts(), range(len(controls)))

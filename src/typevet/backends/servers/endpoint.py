@@ -3,18 +3,19 @@
 import json
 import ssl
 from collections import deque
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from typing import Any
 from urllib.request import getproxies, proxy_bypass
 
 import httpx
 
-from typevet.backends.retries import CallTimedOut
+from typevet.backends.retries import CallTimedOut, persistently
 from typevet.backends.servers.address import Address
 from typevet.backends.servers.faults import MissingRoute, malformed_replies, refusal
 from typevet.errors import BackendError, RowError, TransientError
 
 _CONNECT_SECONDS = 5.0
+_LOOKUPS = ("/tokenize", "/apply-template")
 _LOOPBACK = ("localhost", "127.0.0.1", "::1", "0.0.0.0")
 
 
@@ -47,7 +48,7 @@ class Endpoint:
         self._proxy = None if direct else proxies.get(address.origin.scheme, proxies.get("all"))
 
     def get(self, route: str, params: dict[str, str] | None = None) -> Any:
-        return self._call("GET", route, self.address.url(route, params), None)
+        return persistently(lambda: self._call("GET", route, self.address.url(route, params), None))
 
     def get_if_there(self, route: str) -> dict[str, Any]:
         """An empty dict from a server that does not have this route."""
@@ -62,7 +63,8 @@ class Endpoint:
             content = json.dumps(body, ensure_ascii=False, allow_nan=False).encode()
         except ValueError:
             raise RowError("rejected", "The row is not valid Unicode or JSON.") from None
-        return self._call("POST", route, self._url(route), content)
+        call = partial(self._call, "POST", route, self._url(route), content)
+        return persistently(call) if route in _LOOKUPS else call()
 
     def close(self) -> None:
         while self._idle:

@@ -20,6 +20,7 @@ from typevet.errors import BackendError, RowError, TransientError
 from typevet.prompts.prompt import Prompt
 
 _SECONDS_BETWEEN_CHECKS = 60.0
+_SECONDS_TO_RESTART = 2.0  # a silence this long leaves time to load another model
 _LONGEST_REST_SECONDS = 10.0
 _log = logging.getLogger(__name__)
 
@@ -28,6 +29,7 @@ _log = logging.getLogger(__name__)
 class _Replica[Request]:
     server: Server[Request]
     checked: float | None = None
+    answered: float = 0.0
     in_flight: int = 0
     failures: int = 0
     resting_until: float = 0.0
@@ -118,12 +120,16 @@ class ServerBackend[Request](Backend[Request]):
             with self._lock:
                 replica.in_flight -= 1
         replica.failures = 0
+        replica.answered = time.monotonic()
         return result
 
     def _check(self, replica: _Replica[Request]) -> None:
         def is_due() -> bool:
-            checked = replica.checked
-            return checked is None or time.monotonic() - checked > _SECONDS_BETWEEN_CHECKS
+            checked, now = replica.checked, time.monotonic()
+            if checked is None or not self._served.fingerprint:  # a fixed version needs no check
+                return checked is None
+            silence = now - max(checked, replica.answered)
+            return now - checked > _SECONDS_BETWEEN_CHECKS or silence > _SECONDS_TO_RESTART
 
         if not is_due():
             return
@@ -132,7 +138,9 @@ class ServerBackend[Request](Backend[Request]):
         with replica.checking:
             if is_due() and replica.checked is None and replica.failures > failures:
                 address = replica.server.endpoint.address
-                raise TransientError(f"Cannot reach {address}.", unreachable=True)
+                raise TransientError(
+                    f"Cannot reach {address}. Is the server running?", unreachable=True
+                )
             if is_due():
                 if not describe(replica.server).is_like(self._served):
                     raise another_model(replica.server)

@@ -16,7 +16,7 @@ from typevet.questions.media import ImageInput
 
 
 class Server[Request](ABC):
-    """One server of one kind. Making one costs no call, and no method retries."""
+    """One server of one kind. Making one costs no call. The caller retries a method that fails."""
 
     provider: ClassVar[Provider | None] = None
     probe_advice = ""

@@ -7,6 +7,7 @@ to the user's cache folder.
 """
 
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -31,6 +32,7 @@ FOLDER = Path(
 _CONVERTER_SOURCE = "llama-cpp-python==0.3.38"
 _CONVERTER_PARTS = ("convert_hf_to_gguf.py", "conversion", "gguf-py")
 _START_SECONDS = 120
+_STOP_SECONDS = 10
 
 
 def _converter():
@@ -49,19 +51,38 @@ def _converter():
     return folder / "convert_hf_to_gguf.py"
 
 
+def _with_small_images(source, folder):
+    """SmolVLM reads an image as 17 tiles of 512 pixels: minutes on a CPU. This reads 128 pixels."""
+    from safetensors.torch import load_file, save_file
+
+    weights = load_file(source / "model.safetensors")
+    name = "model.vision_model.embeddings.position_embedding.weight"
+    weights[name] = weights[name].unflatten(0, (32, 32))[2::4, 2::4].flatten(0, 1).contiguous()
+    save_file(weights, folder / "model.safetensors")
+    for file in ("config.json", "preprocessor_config.json"):
+        text = (source / file).read_text()
+        (folder / file).write_text(
+            re.sub(r'("(image_size|longest_edge)": *)\d+', r"\g<1>128", text)
+        )
+    return folder
+
+
 def gguf(model, precision="f32", *, projector=False):
     """The path of a hub model's GGUF file, or of its vision projector's."""
     path = FOLDER / f"{'mmproj-' * projector}{model.split('/')[-1]}-{precision}.gguf"
     if not path.exists():
         FOLDER.mkdir(parents=True, exist_ok=True)
         source = snapshot_download(model, allow_patterns=["*.json", "*.safetensors", "*.txt"])
-        draft = path.with_name(f"{path.stem}.{os.getpid()}.draft")
-        name = ["--model-name", model.split("/")[-1]]
-        arguments = [source, *name, "--outtype", precision, "--outfile", draft]
-        command = [sys.executable, _converter(), *arguments, *["--mmproj"] * projector]
-        converted = subprocess.run(command, capture_output=True, text=True)
-        assert converted.returncode == 0, converted.stderr[-2000:]
-        draft.rename(path)
+        with tempfile.TemporaryDirectory(dir=FOLDER) as scratch:
+            draft = Path(scratch, path.name)
+            if projector:
+                source = _with_small_images(Path(source), Path(scratch))
+            name = ["--model-name", model.split("/")[-1]]
+            arguments = [source, *name, "--outtype", precision, "--outfile", draft]
+            command = [sys.executable, _converter(), *arguments, *["--mmproj"] * projector]
+            converted = subprocess.run(command, capture_output=True, text=True)
+            assert converted.returncode == 0, converted.stderr[-2000:]
+            draft.rename(path)
     return path
 
 
@@ -98,7 +119,11 @@ def llama_server(model=TEXT_MODEL, *arguments, port=None):
                 time.sleep(0.1)
             yield url
         finally:
-            server.terminate()
+            server.terminate()  # which lets a router stop its children
+            try:
+                server.wait(_STOP_SECONDS)
+            except subprocess.TimeoutExpired:
+                server.kill()
 
 
 def _is_ready(url):

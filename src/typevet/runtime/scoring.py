@@ -21,6 +21,8 @@ from typevet.runtime.runner import Progress, Runner
 
 type Tokenize = Callable[[str], Sequence[int]]
 
+_SHARE_OF_THE_HEATS = 0.7
+
 
 class _CallersPort(ScoringBackend):
     """A bare scoring port, called from one thread at a time and never closed."""
@@ -95,18 +97,7 @@ class ScoringJudgmentAdapter(JudgmentPort):
         self, cases: Sequence[Case], model: str | None = None, progress: Progress | None = None
     ) -> list[JudgmentResponse]:
         model = checked_model(model, self._pinned_model) or self.backend.model
-        steps = together(list(self._readouts(cases)))
-        try:
-            prompts = next(steps)
-            # Only the first round counts as progress; later ones are few and small.
-            share = len(cases) / len(prompts)
-            outcomes = self._runner.run(
-                prompts, model, progress and (lambda n: progress(n * share))
-            )
-            while True:
-                outcomes = self._runner.run(steps.send(outcomes), model)
-        except StopIteration as finished:
-            readings: Iterator[Reading | RowError] = iter(finished.value)
+        readings = iter(self._read(cases, model, progress or (lambda done: None)))
         parts = self.text_parts.receipt()
         responses = []
         for case in cases:
@@ -124,6 +115,27 @@ class ScoringJudgmentAdapter(JudgmentPort):
         """By question, the prompts that judging `case` starts with."""
         return dict(zip(case.questions, map(next, self._readouts([case])), strict=True))
 
+    def _read(
+        self, cases: Sequence[Case], model: str, progress: Progress
+    ) -> list[Reading | RowError]:
+        """One call to the runner for each round. Each stands for a part of the progress left."""
+        asked = {id(case.questions): case.questions for case in cases}.values()
+        widest = max((len(q.labels) for each in asked for q in each.values()), default=0)
+        part = _SHARE_OF_THE_HEATS if widest > self.format.max_options else 1.0
+        steps, left = together(list(self._readouts(cases))), float(len(cases))
+        try:
+            prompts = next(steps)
+            while True:
+                each = left * part / len(prompts)
+                outcomes = self._runner.run(prompts, model, partial(_scaled, progress, each))
+                left -= left * part
+                prompts = steps.send(outcomes)
+        except StopIteration as finished:
+            readings: list[Reading | RowError] = finished.value
+        if left:
+            progress(left)
+        return readings
+
     def _readouts(self, cases: Sequence[Case]) -> Iterator[Steps[Reading | RowError]]:
         fit = self.format.max_options
         # Most batches share one mapping of questions, so each is laid out once.
@@ -137,7 +149,9 @@ class ScoringJudgmentAdapter(JudgmentPort):
                 if key not in plans:
                     plans[key] = self._plan(case, name, parts)
                 lay_out, orders = plans[key]
-                reader = Reader(partial(self._render, lay_out, case), self._temperature)
+                reader = Reader(
+                    partial(self._render, lay_out, case), self._temperature, case.questions[name]
+                )
                 yield (
                     reader.in_orders(orders, fit) if orders[1:] else reader.in_order(orders[0], fit)
                 )
@@ -193,6 +207,10 @@ def judge_with_scoring(
 
 
 type _Plan = tuple[Callable[[tuple[int, ...]], Layout], list[tuple[int, ...]]]
+
+
+def _scaled(progress: Progress, factor: float, done: float) -> None:
+    progress(done * factor)
 
 
 def _answer(question: Question, reading: Reading) -> Answer:

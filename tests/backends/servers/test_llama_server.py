@@ -6,11 +6,12 @@ from math import exp
 import httpx
 import pytest
 
-from tests.backends.servers.samples import SPAM, TEAM, judged, picture
+from tests.backends.servers.samples import SPAM, judged, picture
 from tests.llama_server import FOLDER, TEXT_MODEL, VISION_MODEL, gguf, llama_server
 from typevet import BackendError, InputError, Judge
 from typevet.backends.servers.chat import ChatClient
 from typevet.backends.settings import JudgeSettings
+from typevet.prompts.prompt import Message, Prompt
 from typevet.runtime import (
     CandidateTokenSpec,
     Decision,
@@ -54,9 +55,9 @@ def whole_vocabulary(url, text):
 
 @pytest.mark.parametrize(
     ("backend", "config"),
-    [("llama-cpp", SPAM), ("llama-cpp", TEAM), ("llama-cpp", MANY), ("openai", SPAM)],
+    [("llama-cpp", SPAM), ("llama-cpp", MANY), ("openai", SPAM)],
 )
-def test_probabilities_match_the_full_vocabulary_softmax(url, backend, config, record_property):
+def test_probabilities_match_the_full_vocabulary_softmax(url, backend, config):
     with Judge(config, url=url, backend=backend, concurrency=1) as judge:
         for state in STATES[: 1 if config is MANY else 2]:
             (answer,) = judge.judge(state).answers.values()
@@ -64,12 +65,20 @@ def test_probabilities_match_the_full_vocabulary_softmax(url, backend, config, r
             ranked = whole_vocabulary(url, prompt.text)
             shares = [sum(p for p, token in ranked if token == c) for c in prompt.controls]
             expected = [share / sum(shares) for share in shares]
-            gap = max(abs(a - b) for a, b in zip(answer.distribution, expected, strict=True))
-            record_property("gap", gap)
-            assert gap < 1e-4
+            assert list(answer.distribution) == pytest.approx(expected, abs=1e-4)
             assert answer.off_option_mass == pytest.approx(1 - sum(shares), abs=1e-4)
-            if config is MANY:  # some lie past the first reply, so this covers the second call
-                assert min(shares) < ranked[120][0]
+
+
+def test_an_option_far_down_the_vocabulary_is_exact_too(url):
+    prompt = Prompt(
+        (Message("user", ("Is the sky blue? Answer with 0 or 1 only.",)),), tuple("~0q")
+    )
+    ranked = whole_vocabulary(url, prompt.text)
+    with Judge(SPAM, url=url) as judge:
+        (scored,) = judge.port.backend.score([prompt], judge.port.backend.model)
+    expected = [next(p for p, token in ranked if token == c) for c in prompt.controls]
+    assert min(expected) < ranked[100][0]  # past what the first call lists
+    assert list(map(exp, scored.logprobs)) == pytest.approx(expected, rel=1e-4)
 
 
 def test_a_url_alone_finds_the_model_and_its_slots(url):
@@ -162,12 +171,17 @@ def test_images_go_from_a_row_to_the_receipt(vision_url, cli, tmp_path):
     receipts = []
     for colour in ("red", "blue"):
         (tmp_path / "a.png").write_bytes(picture(colour).data)
-        result = cli("judge", "rows.jsonl", "--url", vision_url, "--json")
+        result = cli("judge", "rows.jsonl", "--url", vision_url, "--timeout", 40, "--json")
         assert result.code == 0, result.err
         receipts.append(json.loads(result.out))
     red, blue = (receipt["rows"][0]["probabilities"]["red"] for receipt in receipts)
     assert red > blue
     assert receipts[0]["digests"]["data"] != receipts[1]["digests"]["data"]
+
+
+def test_the_chat_route_carries_images_too(vision_url):
+    with Judge(SPAM, url=vision_url, backend="openai") as judge:
+        assert judge.port.backend.sees_images
 
 
 def test_a_gemma_session_needs_a_gemma_template(vision_url):

@@ -1,6 +1,9 @@
 """Fitting calibrators, and choosing among them by cross-validation."""
 
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -59,9 +62,24 @@ def _fit_softmax(logits: Floats, gold: Ints, *, with_biases: bool) -> tuple[floa
 
     bounds = [(_LEAST_SLOPE, None)] + [(None, None) if with_biases else (0, 0)] * labels
     start = np.append(1.0, np.zeros(labels))
-    best = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", bounds=bounds).x
+    with one_blas_thread():
+        best = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", bounds=bounds).x
     slope = float(best[0] / scale)
     return slope, best[1:] - slope * centre
+
+
+def one_blas_thread() -> AbstractContextManager[Any]:
+    """L-BFGS makes many tiny BLAS calls, and on a busy machine each waits for a second thread."""
+    limit: AbstractContextManager[Any] = _thread_pools().limit(limits=1, user_api="blas")
+    return limit
+
+
+@cache
+def _thread_pools() -> Any:
+    import scipy.linalg  # noqa: F401  (the controller sees only libraries that are loaded)
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
 
 
 def _fit_isotonic(probabilities: Floats, gold: Ints) -> Calibrator:
@@ -74,16 +92,16 @@ def _fit_isotonic(probabilities: Floats, gold: Ints) -> Calibrator:
 
 
 def _rising_curve(stated: Floats, happened: Flags, doubt: float) -> tuple[list[float], list[float]]:
-    from sklearn.isotonic import isotonic_regression
+    # What scikit-learn calls, without the second that importing it takes.
+    from scipy.optimize import isotonic_regression
 
-    # The estimator class would merge all probabilities under 1e-15 into one.
     knots, position = np.unique(stated, return_inverse=True)
     hits, counts = np.bincount(position, happened), np.bincount(position).astype(float)
     # A fraction of a contrary row at each end, so that no finite sample yields certainty.
     hits[0] += doubt
     counts[0] += doubt
     counts[-1] += doubt
-    values = isotonic_regression(hits / counts, sample_weight=counts).clip(0, 1)
+    values = isotonic_regression(hits / counts, weights=counts).x.clip(0, 1)
     rises = np.diff(values) > 0
     corners = np.append(True, rises) | np.append(rises, True)
     return knots[corners].tolist(), values[corners].tolist()

@@ -4,8 +4,6 @@ from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-import numpy as np
-
 from typevet.metrics import thresholds
 from typevet.metrics.calibrators import Calibrator
 from typevet.metrics.fitting import cross_fitted
@@ -27,6 +25,9 @@ class Labelled:
 
     def calibrated(self, calibrator: Calibrator | None) -> Floats:
         return calibrator.apply(self.probabilities) if calibrator else self.probabilities
+
+    def take(self, rows: Flags) -> "Labelled":
+        return Labelled(self.probabilities[rows], self.gold[rows], self.units[rows], self.kind)
 
 
 @dataclass(frozen=True)
@@ -102,17 +103,29 @@ def measure_levels(
     rows: Labelled, calibrator: Calibrator | None, targets: Targets, levels: Levels
 ) -> dict[str, Rate]:
     """The bounds hold however the levels were chosen, so long as `rows` had no part in it."""
-    deployed, units, rates = rows.calibrated(calibrator), rows.units, {}
+    return measure_decisions(rows, *decide(rows, calibrator, levels), targets, levels)
+
+
+def decide(rows: Labelled, calibrator: Calibrator | None, levels: Levels) -> tuple[Ints, Flags]:
+    """Each row's label, and whether the judge answers it."""
+    deployed = rows.calibrated(calibrator)
+    chosen = predicted(deployed, rows.kind, _or_default(levels.threshold))
+    return chosen, probability_of(deployed, chosen) >= (levels.abstain_below or 0)
+
+
+def measure_decisions(
+    rows: Labelled, chosen: Ints, answered: Flags, targets: Targets, levels: Levels
+) -> dict[str, Rate]:
+    """The rates that matter for whichever of `levels` are set."""
+    units, rates = rows.units, {}
     if levels.threshold is not None:
-        said_yes, is_yes = deployed[:, 1] >= levels.threshold, rows.gold == 1
+        said_yes, is_yes = chosen == 1, rows.gold == 1
         rates["precision"] = rate(is_yes[said_yes], units[said_yes])
         rates["recall"] = rate(said_yes[is_yes], units[is_yes])
         if targets.miss_cost:
             rates["cost"] = thresholds.cost_per_row(said_yes, is_yes, targets.miss_cost, units)
     if levels.abstain_below is not None:
-        confidence, right = confidence_and_rightness(deployed, rows, levels.threshold)
-        answered = confidence >= levels.abstain_below
-        rates["error"] = rate(np.logical_not(right[answered]), units[answered])
+        rates["error"] = rate((chosen != rows.gold)[answered], units[answered])
         rates["coverage"] = rate(answered, units)
     return rates
 

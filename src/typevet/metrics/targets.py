@@ -27,3 +27,8 @@ class Targets(BaseModel):
     def for_threshold(self) -> dict[str, float]:
         """The one target that sets the threshold, or nothing."""
         return self.model_dump(include=set(THRESHOLD_TARGETS), exclude_none=True)
+
+    def updated(self, newer: "Targets") -> "Targets":
+        """A newer target replaces the one that sets the same level."""
+        kept = self.model_dump(exclude=set(THRESHOLD_TARGETS) if newer.for_threshold else None)
+        return Targets(**kept | newer.model_dump(exclude_none=True))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from typevet.datasets.rows import TRAIN
-from typevet.metrics.fitting import assign_folds, choose_calibrator
+from typevet.metrics.fitting import assign_folds, choose_calibrator, one_blas_thread
 from typevet.metrics.scores import Flags, Floats, Ints, row_loss
 from typevet.metrics.units import units_of
 from typevet.receipts.report.texts import Texts
@@ -88,7 +88,7 @@ def _predict(known: Any, gold: Ints, asked: Any, width: int, strength: float) ->
     if len(labels := np.unique(gold)) == 1:
         probabilities[:, labels] = 1
         return probabilities
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), one_blas_thread():
         warnings.simplefilter("ignore", ConvergenceWarning)
         warnings.filterwarnings("ignore", "The number of unique classes")
         # A weight on every row is the same as C, whose name differs between releases.

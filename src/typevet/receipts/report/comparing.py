@@ -105,8 +105,8 @@ def duel_with(baseline: Baseline, answers: Answers, in_data: Ints) -> Duel | Non
     theirs = summarise(counted, gold, kind=kind, units=units)
     loss = loss_name(kind)
     evidence = (
-        f"{loss} is {theirs[loss.lower()]:.3f} for TF-IDF fitted on {baseline.train_rows:,} train "
-        f"rows, against {ours[loss.lower()]:.3f} for the judge."
+        f"On {len(gold):,} rows outside train, {loss} is {ours[loss.lower()]:.3f} for the judge "
+        f"and {theirs[loss.lower()]:.3f} for TF-IDF."
     )
     learnt = theirs["intervals"].get("brier_gain", [0])[0] > 0
     if gap.tone == "good":

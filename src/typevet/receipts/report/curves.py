@@ -51,7 +51,6 @@ class Answers:
 class Reliability:
     """One value for each bin of ECE that holds a row."""
 
-    bins: Ints
     rows: Ints
     stated: Floats
     observed: Floats
@@ -75,7 +74,7 @@ def reliability_curve(answers: Answers) -> Reliability:
     worth = (rows[bins] ** 2 / np.bincount(cells % ECE_BINS, sizes**2)[bins]).astype(np.int64)
     draws = np.random.default_rng(0).binomial(worth, stated[bins].clip(0, 1), (_DRAWS, len(bins)))
     low, high = np.quantile(draws / worth, [0.025, 0.975], axis=0, method="inverted_cdf")
-    return Reliability(bins, rows[bins], stated[bins], observed[bins], low, high)
+    return Reliability(rows[bins], stated[bins], observed[bins], low, high)
 
 
 @dataclass(frozen=True)

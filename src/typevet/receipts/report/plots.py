@@ -13,7 +13,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
 
-from typevet.metrics.scores import ECE_BINS
 from typevet.receipts.report.curves import Reliability, RiskCurve
 from typevet.receipts.report.lineage import Lineage
 
@@ -60,17 +59,18 @@ class Plotter:
             else ("Stated confidence", "Share that is right")
         )
         with _drawing(stated, observed) as axes:
-            # The band spans each bin, and runs parallel to the diagonal within it.
-            for at, number in enumerate(curve.bins):
-                edges = np.array([number, number + 1]) / ECE_BINS
-                shift = edges - curve.stated[at]
-                low, high = (np.clip(end[at] + shift, 0, 1) for end in (curve.low, curve.high))
-                axes.fill_between(edges, low, high, color=_BAND, linewidth=0, zorder=0.4)
+            # Past the outermost points, the band runs on parallel to the diagonal.
+            across = np.r_[curve.stated[0] - 0.03, curve.stated, curve.stated[-1] + 0.03]
+            low, high = (
+                np.clip(across + np.pad(end - curve.stated, 1, "edge"), 0, 1)
+                for end in (curve.low, curve.high)
+            )
+            axes.fill_between(across, low, high, color=_BAND, linewidth=0, zorder=0.4)
             axes.plot([0, 1], [0, 1], color=_MUTED, linewidth=0.9, dashes=(4, 3))
             if other is not None:
                 axes.plot(other.stated, other.observed, "o-", color=_MUTED, lw=1, ms=3, alpha=0.7)
             axes.plot(curve.stated, curve.observed, color=_ACCENT)
-            colours = np.array([_ACCENT] * len(curve.bins))
+            colours = np.array([_ACCENT] * len(curve.rows))
             colours[curve.outside] = _BAD
             sizes = 22 + 130 * curve.rows / curve.rows.max()
             points = curve.stated, curve.observed
@@ -85,16 +85,15 @@ class Plotter:
             if other is not None:
                 axes.plot(*other.thinned(), color=_MUTED, linewidth=1, alpha=0.7)
             coverage, risk = curve.thinned()
-            axes.fill_between(coverage, risk, color=_BAND, linewidth=0, zorder=0.4)
-            axes.plot(coverage, risk, "o-", color=_ACCENT, markevery=[-1], clip_on=False)
+            axes.plot(coverage, risk, color=_ACCENT)
+            axes.plot(coverage[-1], risk[-1], "o", color=_ACCENT, clip_on=False)
             if marked is not None:
                 point = curve.coverage[marked], curve.risk[marked]
                 axes.plot(*point, "D", color=_GOOD, mec=_CARD, ms=8, clip_on=False)
             # The first few rows swing widely, and would flatten the rest.
             settled = [c.risk[c.coverage >= 0.05].max() for c in (curve, other) if c is not None]
-            top = min(1.0, max(*settled, 0.02) * 1.15)
-            axes.lines[other is not None].set_clip_on(bool(risk.max() > top))
-            axes.set(xlim=(0, 1), ylim=(0, top), xticks=_QUARTERS)
+            top = min(1.02, max(*settled, 0.02) * 1.15)
+            axes.set(xlim=(0, 1), ylim=(-0.02 * top, top), xticks=_QUARTERS)
             axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
             axes.xaxis.set_major_formatter(PercentFormatter(1, 0))
             axes.yaxis.set_major_formatter(lambda share, _: f"{round(share * 100, 2):g}%")

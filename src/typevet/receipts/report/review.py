@@ -6,13 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from typevet.metrics.fitting import cross_fitted
-from typevet.metrics.scores import Flags, Floats, Ints, probability_of, row_loss
+from typevet.metrics.scores import Flags, Floats, Ints, probability_of, row_brier, row_loss
 from typevet.receipts.report.baseline import FEWEST_ROWS, Baseline
 from typevet.receipts.report.curves import Answers
 from typevet.receipts.report.texts import MOST_CHARACTERS, TextRow, Texts
 
 MOST_LISTED = 500
 _SURE = 0.8
+_LEAST_SKILL = 1 / 3
+"""The share of guessing's Brier that an opinion must remove before it may doubt the gold."""
 _LEAST_SHARE = 1e-12
 
 
@@ -36,6 +38,8 @@ class Review:
     wrong: int
     suspects: list[Listed]
     suspected: int
+    can_tell: bool
+    """False when the opinions are too weak to tell a wrong label from a hard row."""
     missing: int
     """Judged rows whose state is no longer in the data."""
 
@@ -61,18 +65,22 @@ def review_rows(
     worst = [listed(at, answers.chosen[at], confidence[at]) for at in wrong[:MOST_LISTED]]
 
     doubts: dict[int, tuple[int, float | None]] = {}
-    if table.sizes is None and len(np.unique(table.units)) >= FEWEST_ROWS:
+    can_tell = table.sizes is None and len(np.unique(table.units)) >= FEWEST_ROWS
+    if can_tell:
         second = baseline and np.where(found[:, None], baseline.probabilities[in_data], 1.0)
-        pooled = pooled_opinion(answers, second)
+        pooled = _pooled_opinion(answers, second)
+        can_tell = _is_skilled(pooled, table.gold)
         likeliest, share = pooled.argmax(axis=1), pooled.max(axis=1)
-        sure = found & (likeliest != table.gold) & (share >= _SURE)
+        sure = can_tell & found & (likeliest != table.gold) & (share >= _SURE)
         doubts = {at: (likeliest[at], share[at]) for at in _ranked(share, sure).tolist()}
     doubts |= {at: (other, None) for at, other in _conflicts(answers, in_data, texts).items()}
     suspects = [listed(at, *doubts[at]) for at in list(doubts)[:MOST_LISTED]]
-    return Review(int(found.sum()), worst, len(wrong), suspects, len(doubts), int((~found).sum()))
+    return Review(
+        int(found.sum()), worst, len(wrong), suspects, len(doubts), can_tell, int((~found).sum())
+    )
 
 
-def pooled_opinion(answers: Answers, second: Floats | None) -> Floats:
+def _pooled_opinion(answers: Answers, second: Floats | None) -> Floats:
     """What the label would be if nobody had seen the row's gold.
 
     A judge that is merely overconfident must not accuse the gold, so its raw answers are
@@ -87,6 +95,11 @@ def pooled_opinion(answers: Answers, second: Floats | None) -> Floats:
     return cross_fitted("platt", both / both.sum(axis=1, keepdims=True), table.gold, table.units)
 
 
+def _is_skilled(opinion: Floats, gold: Ints) -> bool:
+    guessing = (1 - ((np.bincount(gold) / len(gold)) ** 2).sum()) / 2
+    return bool(row_brier(opinion, gold).mean() < (1 - _LEAST_SKILL) * guessing)
+
+
 def _conflicts(answers: Answers, in_data: Ints, texts: Texts) -> dict[int, int]:
     """Rows that a duplicate contradicts, with the duplicate's gold."""
     table, gold = answers.table, answers.table.gold.tolist()
@@ -99,7 +112,8 @@ def _conflicts(answers: Answers, in_data: Ints, texts: Texts) -> dict[int, int]:
         counts = np.bincount([gold[at] for at in rows])
         commonest = np.flatnonzero(counts == counts.max()).tolist()
         for at in rows:
-            conflicts |= {at: label for label in commonest if label != gold[at]}
+            if rivals := [label for label in commonest if label != gold[at]]:
+                conflicts[at] = rivals[0]
     return conflicts
 
 

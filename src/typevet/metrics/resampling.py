@@ -44,7 +44,8 @@ def blocks_of(units: Ints) -> Ints:
     count = int(units.max()) + 1
     if count <= MAX_BLOCKS:
         return units
-    return (np.argsort(_uniforms(3, 1, count)[0], kind="stable") % MAX_BLOCKS)[units]
+    pools: Ints = np.argsort(_uniforms(3, 1, count)[0], kind="stable") % MAX_BLOCKS
+    return pools[units]
 
 
 def block_weights(blocks: int, imagined_weight: float) -> Floats:

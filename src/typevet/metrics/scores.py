@@ -6,7 +6,7 @@ Functions of totals work on the last axis, so that they serve a stack of resampl
 """
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 type Floats = NDArray[np.float64]
 type Ints = NDArray[np.int64]
@@ -91,8 +91,8 @@ def kappa(chosen: Ints, gold: Ints, *, weighted: bool = False) -> float | None:
     """Cohen's, or with quadratic weights. None when gold and answers are all one label."""
     width = int(max(chosen.max(), gold.max())) + 1
     costs = disagreement_costs(width, weighted)
-    counts = (np.bincount(labels, minlength=width) for labels in (chosen, gold))
-    value = kappa_of_totals(costs[chosen, gold].sum(), *counts, costs)
+    answers, golds = (np.bincount(labels, minlength=width) for labels in (chosen, gold))
+    value = kappa_of_totals(costs[chosen, gold].sum(), answers, golds, costs)
     return None if np.isnan(value) else float(value)
 
 
@@ -102,7 +102,7 @@ def disagreement_costs(width: int, weighted: bool) -> Floats:
 
 
 def kappa_of_totals(
-    cost: Floats, chosen: Floats | Ints, gold: Floats | Ints, costs: Floats
+    cost: Floats | float, chosen: Floats | Ints, gold: Floats | Ints, costs: Floats
 ) -> Floats:
     by_chance = ((chosen @ costs) * gold).sum(axis=-1) / gold.sum(axis=-1)
     return 1 - ratio(cost, by_chance)
@@ -120,7 +120,7 @@ def placements(scores: Floats, positive: Flags) -> Floats:
     return np.where(positive, negatives_below[level], positives_above[level])
 
 
-def ratio(above: Floats | Ints, below: Floats | Ints) -> Floats:
+def ratio(above: ArrayLike, below: ArrayLike) -> Floats:
     """NaN, without a warning, for zero over zero."""
     with np.errstate(invalid="ignore", divide="ignore"):
         return np.asarray(np.true_divide(above, below), dtype=np.float64)

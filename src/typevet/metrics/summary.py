@@ -61,7 +61,8 @@ def summarise(
     found = {name: float(value) for name, value in figures(seen, seen).items() if value == value}
     found["ece_noise_floor"] = ece_noise_floor(*forecasts(probabilities, gold, kind), units)
     count = int(units.max()) + 1
-    block = {"rows": len(gold), "units": count} | {name: found.get(name) for name in names}
+    block: dict[str, Any] = {"rows": len(gold), "units": count}
+    block |= {name: found.get(name) for name in names}
     block["intervals"] = _intervals(sample, by_block, seen, found, count) if count > 1 else {}
     block["undefined"] = {
         name: _WHY_UNDEFINED[name] if sizes is None else "the rows have different labels"

@@ -15,15 +15,19 @@ from typevet.receipts.parsing import parse_receipt
 def load_receipt(path: str | Path) -> Receipt:
     """A receipt of the right shape. `verify` tells whether its content can be trusted."""
     try:
-        # Takes the byte-order mark or UTF-16 that a Windows shell gives redirected output.
-        content = Path(path).read_bytes()
-        return parse_receipt(orjson.loads(content.decode(json.detect_encoding(content))))
+        return parse_receipt(orjson.loads(_text(Path(path))))
     except OSError as error:
         raise InputError(f"Cannot read the receipt {path}: {error.strerror}.") from None
     except (orjson.JSONDecodeError, UnicodeDecodeError) as error:
         raise InputError(f"{path} is not a receipt: it is not whole JSON ({error}).") from None
     except InputError as error:
         raise InputError(f"Cannot read {path} as a receipt: {error}.") from None
+
+
+def _text(path: Path) -> str:
+    """Takes the byte-order mark or UTF-16 that a Windows shell gives redirected output."""
+    content = path.read_bytes()
+    return content.decode(json.detect_encoding(content))
 
 
 def require_writable(path: Path | None, *, keep: Iterable[Path | None] = ()) -> None:

@@ -124,7 +124,7 @@ class _Columns:
         self._require(
             key, problem, lambda shares, code: (shares is None) == bool(code), given, errors
         )
-        ordered = [
+        ordered: list[Any] = [
             None
             if shares is None
             else [*map(shares.get, own)]

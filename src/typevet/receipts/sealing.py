@@ -78,7 +78,7 @@ def _numbers(numbers: NDArray[Any]) -> bytes:
     missing = np.isnan(values)
     if values.ndim == 2:
         missing = missing[:, :1]
-    return np.where(missing, -1.0, values).astype("<f8").tobytes()
+    return np.asarray(np.where(missing, -1.0, values), "<f8").tobytes()
 
 
 def _digest(parts: Iterable[bytes]) -> str:

@@ -34,7 +34,7 @@ def verify(receipt: Receipt) -> list[str]:
         try:
             found = {"metrics": {n: measure(t, header["questions"][n]) for n, t in ordered.items()}}
             if receipt.kind == EVOLUTION:
-                found |= measure_evolution(*ordered.values(), entries=header["wordings"])
+                found |= measure_evolution(next(iter(ordered.values())), header["wordings"])
                 problems += _kept_wording_problems(receipt)
         except (ValueError, IndexError):
             return [*problems, "The figures cannot be recomputed from the rows."]

@@ -45,7 +45,8 @@ def prompts_for(
     if question is not None and question not in chosen.questions:
         raise InputError(f"Unknown question {question!r}. {suggestion(question, chosen.questions)}")
     names = [question] if question else list(chosen.questions)
-    with Judge(config, **settings | {"cache": False}) as judge:
+    settings["cache"] = False
+    with Judge(config, **settings) as judge:
         port, case = judge.port, case_for(judge, chosen)
         if not isinstance(port, ScoringJudgmentAdapter):
             return [RowPrompt(chosen.record_id, ", ".join(case.questions), _as_sent(case))]

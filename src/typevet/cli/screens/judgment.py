@@ -143,7 +143,7 @@ def failure_notes(receipt: Receipt) -> Iterator[str]:
         yield f"{code} ({named}): {message}" if ids else f"{code}: {message}"
 
 
-def run_note(receipt: Receipt) -> str:
+def run_note(receipt: Receipt, seconds: float) -> str:
     run = receipt["run"]
     counts = f": {run['scored']:,} scored, {run['cached']:,} from the cache"
-    return f"Took {run['seconds']:.1f} s{counts if run['scored'] + run['cached'] else ''}."
+    return f"Took {seconds:.1f} s{counts if run['scored'] + run['cached'] else ''}."

@@ -1,16 +1,17 @@
 import json
+from math import exp
 
 import pytest
 
 from tests.backends.causal.support import asking, assert_plain, picture, plain_pass, scores
-from typevet import Choice, ImageInput, Judge
+from typevet import ImageInput, Judge
 from typevet.backends.hub import find_checkpoint
 from typevet.errors import JudgmentValidationError
-from typevet.questions.answers import softmax
 
 pytestmark = pytest.mark.heavy
 
 RED, BLUE = picture("red"), picture("blue", (160, 64))
+CONFIG = {"questions": {"warm": {"type": "noul", "instructions": "Is it warm?"}}}
 QUESTIONS = ["\nIs this a warm colour?", "\nWould it suit a kitchen wall?", "\nIs it dark?"]
 
 
@@ -39,15 +40,22 @@ def test_markers_stay_text_beside_an_image_and_a_bad_image_fails_alone(
     assert damaged.code == "bad_image"
 
 
+def test_a_judge_hands_its_rows_images_to_the_model(tiny, tmp_path):
+    model, processor = tiny.save_vision_model(tmp_path, "gemma3")
+    with Judge(CONFIG, backend="transformers", model=str(tmp_path)) as judge:
+        (prompt,) = judge.port.prompts(judge.case("A colour.", [RED]))["warm"]
+        assert prompt.media == (RED,)
+        assert_plain(judge.port.backend, model, processor, [prompt])
+
+
 def test_a_text_model_refuses_images(tiny, tmp_path):
     tiny.save_text_model(tmp_path)
-    config = {"questions": {"warm": {"type": "noul", "instructions": "Is it warm?"}}}
-    judge = Judge(config, backend="transformers", model=str(tmp_path))
+    judge = Judge(CONFIG, backend="transformers", model=str(tmp_path))
     with judge, pytest.raises(JudgmentValidationError, match="reads text only"):
         judge.judge("A colour.", media=[RED])
 
 
-def test_smolvlm_sees_the_picture(tmp_path):
+def test_smolvlm_sees_the_picture(opened, tmp_path):
     from transformers import AutoModelForImageTextToText, AutoProcessor
 
     # One tile in place of seventeen, which would take a minute on two cores.
@@ -59,15 +67,11 @@ def test_smolvlm_sees_the_picture(tmp_path):
             (folder / file.name).write_text(json.dumps(one_tile))
         else:
             (folder / file.name).symlink_to(file)
-    colour = Choice(
-        instructions="What colour is the picture?", criteria={"green": "", "red": "", "blue": ""}
-    )
-    with Judge(backend="transformers", model=str(folder), format="letters-v1") as judge:
-        cases = [judge.case("A picture.", [image], {"colour": colour}) for image in (RED, BLUE)]
-        red, blue = (response.answers["colour"] for response in judge.judge_many(cases))
-        (prompt,) = judge.port.prompts(cases[0])["colour"]
-    assert red.distribution[1] > 0.5
-    assert blue.distribution[2] > 0.5
+    question = "What colour is the picture? Answer in one word."
+    prompts = [asking(image, question, controls=("Red", "Blue")) for image in (RED, BLUE)]
+    red, blue = scores(opened(folder), prompts)
+    assert exp(red.logprobs[0]) > 0.5
+    assert exp(blue.logprobs[1]) > 0.5
     model = AutoModelForImageTextToText.from_pretrained(folder, dtype="float32")
-    expected = softmax(plain_pass(model, AutoProcessor.from_pretrained(folder), prompt, lead=" "))
-    assert red.distribution == pytest.approx(expected, abs=1e-4)
+    expected = plain_pass(model, AutoProcessor.from_pretrained(folder), prompts[0], lead=" ")
+    assert red.logprobs == pytest.approx(expected, abs=1e-4)

@@ -1,5 +1,6 @@
 """A model that is named at once, and loaded only when it is first asked something."""
 
+import os
 import re
 import threading
 from functools import cached_property
@@ -30,6 +31,8 @@ class LocalModel:
     @cached_property
     def _folder(self) -> Path:
         require_extra()
+        # Read when torch is imported. Threads that spin waste most of a busy machine's time.
+        os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
         return self.checkpoint.fetch()
 
     @cached_property

@@ -49,6 +49,7 @@ def test_an_unnamed_column_of_labels_is_not_joined_to_the_text(cli):
         (["spam", "not spam", "spam"], {}, "noul", [1, 0, 1]),
         (["spam", "ham", "advert"], {"positive": "spam"}, "noul", [1, 0, 0]),
         (["b", "a", "c", "B"], {}, "choice", [1, 0, 2, 1]),
+        ([1, -1, 1], {}, "noul", [1, 0, 1]),
         ([1.0, 5.0, 2.0], {}, "score", [0, 4, 1]),
     ],
 )
@@ -72,6 +73,13 @@ def test_columns_that_tell_the_gold_stay_out_of_the_state():
         for at, text in enumerate(TEXTS)
     ]
     assert draft_config(iter(rows)).config.columns.state == ("prompt", "response")
+
+
+def test_the_names_of_labels_beat_their_numbers():
+    rows = [
+        {"text": t, "label": n % 3, "label_text": "xyz"[n % 3] * 2} for n, t in enumerate(TEXTS)
+    ]
+    assert draft_config(rows).config.columns.gold == "label_text"
 
 
 def test_a_gold_for_each_question():
@@ -108,3 +116,10 @@ def test_rows_that_judge_would_refuse_are_reported_now(cli):
     result = cli("init", "mail.csv")
     assert result.code == 2
     assert "mail.csv, line 3: the state ('text') is empty" in result.err
+
+
+@pytest.mark.parametrize("title", ["", "Report\n", "Made by,me\nOn,Monday\n\n"])
+def test_no_row_is_taken_for_a_title(cli, title):
+    lines = [f'{n},{["praise", "comment"][n % 2]},"{text}\nagain"' for n, text in enumerate(TEXTS)]
+    _, rows = drafted(cli, title + "\n".join(["n,kind,words", *lines]))
+    assert len(rows) == len(TEXTS)

@@ -211,6 +211,7 @@ def test_damage_is_never_a_crash(noise, at, text):
         ("a.jsonl", '{"text": "a"}\n{"text": "b', "line 2: not valid JSON"),
         ("a.json", '// mine\n[\n{"text": "a"}\n]', "^a.json, line 1: .* no // or"),
         ("a.json", '[\n{"text": "a"},\n', "the list is not closed"),
+        ("a.csv", CSV.replace("£", "").replace("é", "").encode("utf-16-le"), "--encoding"),
         ("a.csv.gz", gzip.compress(CSV.encode())[:-9], "damaged or cut short"),
         ("a.xls", b"\xd0\xcf\x11\xe0" + bytes(99), "Save it as .xlsx"),
         ("a.xlsx", b"PK\x03\x04" + bytes(99), "damaged"),

@@ -164,3 +164,9 @@ def test_recorded_probabilities(value):
 def test_a_bad_probability_names_its_row(value):
     with pytest.raises(InputError, match="row 1: id 'a7'"):
         load([{"id": "a7", "probability": value}], recorded=True)
+
+
+@pytest.mark.parametrize("column", ["text", "id", "split", "group"])
+def test_half_a_character_is_refused(column):
+    with pytest.raises(InputError, match=r"row 1: .*half of a character"):
+        load([{"text": "a", column: "\ud83d"}])

@@ -44,8 +44,10 @@ def command(
     # After the writing, because the cure for a problem may be a key in that file.
     dataset = load_rows(rows, draft.config.questions, draft.config.columns)
     if str(path) != "-":
-        duplicates = len(dataset) - len({row.state_digest for row in dataset})
+        duplicates = len(dataset) - len({row.twin_digest for row in dataset})
         which = ["-c", str(path)] if output else [str(rows)]
-        print(f"{len(dataset):,} rows are ready; {duplicates:,} repeat another row's text exactly.")
+        print(
+            f"{len(dataset):,} rows are ready; {duplicates:,} repeat another, case and spacing aside."
+        )
         print(printable(f"Reword the question in {path}, then run:"))
         print(printable(f"  {shlex.join(['typevet', 'judge', *which])}"))

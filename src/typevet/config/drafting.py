@@ -101,14 +101,19 @@ def _question(
     positive = (
         columns.positive.get(heading) if isinstance(columns.positive, dict) else columns.positive
     )
+    asked = f"Does this apply to the text: {topic}?" if topic else "Is the answer yes?"
+    plain_noul = {"type": "noul", "instructions": asked}
     if positive is None and set(map(folded, labels)) <= YES_AND_NO.keys():
-        asked = f"Does this apply to the text: {topic}?" if topic else "Is the answer yes?"
-        return _name(topic, "answer"), {"type": "noul", "instructions": asked}, {}
+        return _name(topic, "answer"), plain_noul, {}
+    numbers = [int(n) for n in map(folded, labels) if re.fullmatch(r"-?\d{1,9}", n)]
+    if positive is None and len(numbers) == len(labels) == 2:
+        return _name(topic, "answer"), plain_noul, {"positive": str(max(numbers))}
     if positive is not None or len(labels) == 2:
         return _noul(labels, positive)
+    if any(re.fullmatch(r"-?\d+\.\d{3,}", label) for label in labels):
+        raise RowProblem(f"{heading!r} holds fractions, and gold is a label. Round them to levels.")
     if len(labels) < 2:
         raise RowProblem(f"{heading!r} has no two labels to tell apart. Add rows with another.")
-    numbers = [int(n) for n in map(folded, labels) if re.fullmatch(r"-?\d{1,9}", n)]
     is_scale = len(numbers) == len(labels) and max(numbers) - min(numbers) < _MOST_LEVELS
     if is_scale and folded(heading) not in _UNORDERED:
         low, high = min(numbers), max(numbers)

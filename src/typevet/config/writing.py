@@ -63,7 +63,7 @@ def config_text(config: Config, path: Path, opening: str = "") -> str:
 def _as_document(config: Config, folder: Path) -> dict[str, Any]:
     questions = {}
     for name, question in config.questions.items():
-        table = {"type": question.type} | question.model_dump(exclude_none=True)
+        table: dict[str, Any] = {"type": question.type} | question.model_dump(exclude_none=True)
         if question.type == "choice":
             table["criteria"] = {label: text or "" for label, text in question.criteria.items()}
         table |= config.tuning(name).model_dump(exclude_none=True)

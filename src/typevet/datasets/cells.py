@@ -11,6 +11,7 @@ from typevet.datasets.problems import RowProblem, quoted
 from typevet.datasets.typos import tidied
 
 _WHOLE_NUMBER = re.compile(r"\+?(-?\d+)(?:[.,]00?)?")
+_HALF_A_CHARACTER = re.compile("[\ud800-\udfff]")
 _WORD_GAPS = re.compile(r"(?<=[^\W_])[\s_-]+(?=[^\W_])")
 
 
@@ -25,7 +26,11 @@ def plain(value: Any) -> Any:
 def as_text(value: Any) -> str:
     """What the user would see in the cell, without the spaces around it."""
     if type(value) is str:
-        return value.strip() if value.isascii() else tidied(value.strip())
+        if value.isascii():
+            return value.strip()
+        if _HALF_A_CHARACTER.search(value):
+            raise RowProblem(f"{quoted(value)} is not valid Unicode: it holds half of a character.")
+        return tidied(value.strip())
     value = plain(value)
     if value is None:
         return ""

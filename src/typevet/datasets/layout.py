@@ -5,6 +5,7 @@ from typing import Any
 from typevet.datasets.cells import folded
 from typevet.datasets.delimited import BAD_QUOTES
 from typevet.datasets.options import Columns
+from typevet.datasets.problems import RowProblem
 from typevet.datasets.roles import candidates
 from typevet.datasets.sources import RowSource, open_source
 from typevet.datasets.survey import Survey
@@ -46,6 +47,8 @@ def _read(rows: RowSource, columns: Columns, **keys: Any) -> tuple[Survey, Input
         survey.read(source.records)
     except InputError as error:
         return survey, error
+    except RowProblem as problem:
+        return survey, source.problems.fatal(None, problem)
     if source.problems.count:
         return survey, source.problems.error()
     survey.in_text_file = source.problems.unit == "line"

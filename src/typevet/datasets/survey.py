@@ -104,6 +104,9 @@ class Survey:
                 yes = folded(chosen.positive)
                 few = [name for name in free if yes in map(folded, self.columns[name].values)]
             found = [name for name in few if _words(name) & _LABEL_WORDS] or few
+        if len(found) == 1 and all(map(str.isdigit, self.columns[found[0]].values)):
+            names = [name for name in free if "label" in _words(name) and name not in found]
+            found += [name for name in names if self._mirror(name, found[0])]
         if len(found) > 1 and all(self._mirror(found[0], other) for other in found[1:]):
             return max(found, key=lambda name: self.columns[name].characters)
         if len(found) > 1:

@@ -45,19 +45,24 @@ def count_known(cells: Sequence[Any], known: Collection[str]) -> int:
 def find_header(first: Sequence[Line], known: Collection[str]) -> int:
     """Which of a table's first filled lines is the header. Those above it are its title."""
     hits = [count_known(cells, known) for _, cells in first]
-    widths = [_width(cells) for _, cells in first]
     filled = [sum(bool(as_text(cell)) for cell in cells) for _, cells in first]
     best = hits.index(max(hits))
     # One known word may be a label in a row, unless it stands apart from what is above it.
     if hits[best] and (
-        best == 0
-        or hits[best] > 1
-        or max(filled[:best]) < filled[best]
-        or first[best][0] > first[best - 1][0] + 1
+        best == 0 or hits[best] > 1 or max(filled[:best]) < filled[best] or _after_gap(first, best)
     ):
         return best
+    widths = [_width(cells) for _, cells in first]
     usual = max(Counter(widths).items(), key=lambda item: (item[1], item[0]))[0]
-    return next(at for at, width in enumerate(widths) if width >= usual)
+    wide = next(at for at, width in enumerate(widths) if width >= usual)
+    if wide and _after_gap(first, wide):
+        return wide
+    return next(at for at, count in enumerate(filled) if count > 1 or at == wide)
+
+
+def _after_gap(first: Sequence[Line], at: int) -> bool:
+    above, cells = first[at - 1]
+    return first[at][0] > above + 1 + sum(str(cell).count("\n") for cell in cells)
 
 
 def _width(cells: Sequence[Any]) -> int:
@@ -79,6 +84,8 @@ def table_records(
         typed = [as_text(cell) for cell in heading[: _width(heading)]]
     else:
         top, typed = 0, [""] * Counter(_width(cells) for _, cells in first).most_common(1)[0][0]
+    if "\0" in "".join(typed):
+        raise problems.fatal(top, "the header holds NUL bytes. Try --encoding utf-16-le.")
     names = [name or column_name(at) for at, name in enumerate(typed)]
     if twice := [name for name, count in Counter(names).items() if count > 1]:
         raise problems.fatal(top, f"more than one column is called {listing(twice)}. Rename one.")

@@ -170,3 +170,8 @@ def test_a_bad_probability_names_its_row(value):
 def test_half_a_character_is_refused(column):
     with pytest.raises(InputError, match=r"row 1: .*half of a character"):
         load([{"text": "a", column: "\ud83d"}])
+
+
+def test_probabilities_without_text_point_to_the_recorded_backend():
+    with pytest.raises(InputError, match="--backend recorded"):
+        load([{"id": 1, "probability": 0.5}])

@@ -46,8 +46,6 @@ def command(
     if str(path) != "-":
         duplicates = len(dataset) - len({row.twin_digest for row in dataset})
         which = ["-c", str(path)] if output else [str(rows)]
-        print(
-            f"{len(dataset):,} rows are ready; {duplicates:,} repeat another, case and spacing aside."
-        )
+        print(f"{len(dataset):,} rows; {duplicates:,} repeat another, case and spacing aside.")
         print(printable(f"Reword the question in {path}, then run:"))
         print(printable(f"  {shlex.join(['typevet', 'judge', *which])}"))

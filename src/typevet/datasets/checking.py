@@ -13,7 +13,7 @@ from typevet.datasets.leaks import LeakWatch
 from typevet.datasets.options import Columns
 from typevet.datasets.problems import RowProblem, listing
 from typevet.datasets.recorded import read_distribution
-from typevet.datasets.roles import Roles, assign_roles, cure
+from typevet.datasets.roles import Roles, assign_roles, candidates, cure
 from typevet.datasets.states import read_state, state_digests, text_digest
 from typevet.errors import InputError
 from typevet.questions.types import Content, Question, parse_question
@@ -109,9 +109,12 @@ class RecordReader:
             raise RowProblem(
                 f"the state ({listing(roles.state)}) is empty. Fill or remove the row."
             )
+        scored = not self._recorded and candidates("probability", record)
         raise RowProblem(
             f"none of {listing(record)} is known as the state{' or the id' * self._recorded}. "
             f"Name it with {cure('state')}, or run `typevet init`."
+            + " To measure these probabilities, pass --backend recorded."
+            * bool(scored)
         )
 
     def _joined(self, record: Record, roles: Roles) -> Content:

@@ -96,8 +96,9 @@ if __name__ == "__main__":
     every = map(json.loads, (options.folder / "rows.jsonl").read_bytes().splitlines())
     rows = list({row["state"]: row for row in every}.values())[: options.limit]
     flags = ["-c", config, "--model", options.model, "--max-queue", options.max_queue]
-    with server(*flags) as (process, url), Judge(config, model=options.model, cache=False) as judge:
-        judge.judge("Warm up.")
+    with server(*flags) as (process, url):
         if options.rounds:
-            compare_speed(judge, url, rows, options)
+            with Judge(config, model=options.model, cache=False) as judge:
+                judge.judge("Warm up.")
+                compare_speed(judge, url, rows, options)
         overload(process, url, rows, options)

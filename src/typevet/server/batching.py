@@ -17,7 +17,8 @@ from typevet.runtime.judgment import JudgmentResponse
 SERVER_ERROR = "server_error"
 
 _QUESTIONS_IN_A_BATCH = 128
-_SECONDS_TO_GATHER = 0.004
+_SHARE_OF_TIME_TO_GATHER = 0.1
+_MOST_SECONDS_TO_GATHER = 0.1
 
 type _Outcome = JudgmentResponse | Exception
 
@@ -27,12 +28,11 @@ class Batcher:
 
     def __init__(self, judge: Judge) -> None:
         self._judge = judge
-        self._lanes: int = getattr(getattr(judge.port, "backend", None), "concurrency", 1)
-        self._lock = threading.Lock()
+        self._lanes = judge.port.concurrency
+        self._lock = threading.Condition()
         self._waiting: dict[Future[JudgmentResponse], Case] = {}
         self._open_lanes = 0
         self._running = 0
-        self._crowded = False
 
     def probe(self) -> None:
         """Have the model answer a state that no cache holds, or raise the reason it cannot."""
@@ -47,6 +47,7 @@ class Batcher:
         future: Future[JudgmentResponse] = Future()
         with self._lock:
             self._waiting[future] = case
+            self._lock.notify_all()
             if self._open_lanes < self._lanes:
                 threading.Thread(target=copy_context().run, args=[self._work], daemon=True).start()
                 self._open_lanes += 1
@@ -59,6 +60,7 @@ class Batcher:
 
     def _work(self) -> None:
         while batch := self._take():
+            started = time.monotonic()
             outcomes = self._answer(list(batch.values()))
             with self._lock:
                 self._running -= len(batch)
@@ -67,11 +69,17 @@ class Batcher:
                     future.set_exception(outcome)
                 else:
                     future.set_result(outcome)
+            if len(batch) > 1:
+                self._gather(len(batch), time.monotonic() - started)
+
+    def _gather(self, answered: int, seconds: float) -> None:
+        """The clients just answered are about to ask again, and a full batch costs less a row."""
+        patience = min(seconds * _SHARE_OF_TIME_TO_GATHER, _MOST_SECONDS_TO_GATHER)
+        with self._lock:
+            self._lock.wait_for(lambda: len(self._waiting) >= answered, patience)
 
     def _take(self) -> dict[Future[JudgmentResponse], Case]:
         """This lane's share of the work, oldest first. With none, the lane closes."""
-        if self._crowded:  # the clients that were just answered are about to ask again
-            time.sleep(_SECONDS_TO_GATHER)
         batch: dict[Future[JudgmentResponse], Case] = {}
         with self._lock:
             share = ceil((len(self._waiting) + self._running) / self._lanes)
@@ -86,8 +94,6 @@ class Batcher:
                     room -= len(case.questions)
             self._running += len(batch)
             self._open_lanes -= not batch
-            if batch:
-                self._crowded = share > 1
         return batch
 
     def _answer(self, cases: Sequence[Case]) -> list[_Outcome]:

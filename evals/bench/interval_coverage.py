@@ -39,6 +39,7 @@ def main(trials):
     judges = {
         "calibrated Noul": ("noul", judge(draw, 2, 1.5, 1)),
         "overconfident Noul, rare yes": ("noul", judge(draw, 2, 2, 3, lean=4)),
+        "calibrated Noul, seldom yes": ("noul", judge(draw, 2, 0.8, 1, lean=2)),
         "overconfident Choice of 10": ("choice", judge(draw, 10, 3, 2)),
         "calibrated Score of 5": ("score", judge(draw, 5, 1.5, 1)),
     }

@@ -158,6 +158,21 @@ def test_a_sample_without_a_mistake_does_not_prove_perfection():
     assert intervals["auroc"][0] < 0.95
 
 
+def test_a_judge_that_happened_never_to_say_yes_has_an_open_kappa():
+    low, high = noul([0.3] * 30, [1] * 4 + [0] * 26)["intervals"]["kappa"]
+    assert low < 0 and high > 0.3
+
+
+def test_macro_f1_allows_for_its_bias_with_few_rows_a_label():
+    draw, held = np.random.default_rng(0), []
+    for _ in range(40):
+        gold = draw.integers(30, size=120)
+        chosen = np.where(draw.random(120) < 0.7, gold, (gold + draw.integers(1, 30, 120)) % 30)
+        low, high = summarise(np.eye(30)[chosen], gold, kind="choice")["intervals"]["macro_f1"]
+        held.append(low <= 0.7 <= high)
+    assert np.mean(held) >= 0.8
+
+
 @pytest.mark.parametrize(("rows", "trials"), [(200, 150), (1200, 50)])
 def test_a_calibrated_judge_stays_within_its_noise_floor_and_intervals_hold(rows, trials):
     draw = np.random.default_rng(0)

@@ -6,7 +6,7 @@ import numpy as np
 
 from typevet.metrics.resampling import block_weights, blocks_of, ece_noise_floor
 from typevet.metrics.scores import Floats, Ints, forecasts, predicted, probability_of
-from typevet.metrics.totals import Sample, Totals, figures
+from typevet.metrics.totals import Sample, Totals, figures, on_the_rarest_label
 
 _COMMON = ("accuracy", "brier", "ece", "kappa", "log_loss", "macro_f1")
 FIGURES = {
@@ -14,6 +14,7 @@ FIGURES = {
     "choice": _COMMON,
     "score": (*_COMMON, "mae", "rps", "weighted_kappa"),
 }
+_BY_LABEL = ("kappa", "weighted_kappa", "macro_f1")
 _YARDSTICKS = ("base_rate_accuracy", "base_rate_brier", "brier_gain", "ece_noise_floor")
 _WHY_UNDEFINED = {
     "kappa": "gold and answers are all one label",
@@ -93,8 +94,16 @@ def _intervals(
     sample: Sample, by_block: Totals, seen: Totals, found: dict[str, float], units: int
 ) -> dict[str, list[float]]:
     weights = block_weights(len(by_block["rows"]), len(sample.gold) / units)
-    resampled = _weighed(weights, by_block, sample.imagined_totals())
+    real, imagined = _weighed(weights[:, :-2], by_block), sample.imagined_totals()
+
+    def with_imagined(rows: Totals) -> Totals:
+        return {name: values + weights[:, -2:] @ rows[name] for name, values in real.items()}
+
+    resampled = with_imagined(imagined)
     draws = figures(resampled, seen)
+    if sample.sizes is None:
+        by_label = figures(with_imagined(on_the_rarest_label(imagined, seen)), seen)
+        draws |= {name: by_label[name] for name in _BY_LABEL if name in by_label}
     intervals = {}
     for name in (*FIGURES[sample.kind], "brier_gain"):
         if name in found:
@@ -102,15 +111,17 @@ def _intervals(
             if name == "ece":  # noise only ever adds to ECE, so the truth may lie under every draw
                 noise = resampled["gaps"] / resampled["rows"][:, None] - seen["gaps"] / seen["rows"]
                 low = max(0.0, found[name] - float(np.quantile(np.abs(noise).sum(axis=1), 0.95)))
+            if name == "macro_f1":  # runs low on few rows a label, and its draws as much again
+                high = min(1.0, high + 2 * max(0.0, found[name] - float(draws[name].mean())))
             if name == "auroc":
                 low, high = max(low, 0.0), min(high, 1.0)
             intervals[name] = [min(low, found[name]), max(high, found[name])]
     return intervals
 
 
-def _weighed(weights: Floats, by_block: Totals, imagined: Totals) -> Totals:
+def _weighed(weights: Floats, by_block: Totals) -> Totals:
     """In one product, because each wakes the BLAS threads, which is slow on a busy machine."""
-    parts = [np.concatenate([values, imagined[name]]) for name, values in by_block.items()]
+    parts = list(by_block.values())
     ends = np.cumsum([part[0].size for part in parts])
     products = np.hsplit(weights @ np.column_stack(parts), ends[:-1])
     pairs = zip(by_block, parts, products, strict=True)

@@ -72,6 +72,20 @@ class Sample:
         return totals
 
 
+def on_the_rarest_label(imagined: Totals, seen: Totals) -> Totals:
+    """The imagined rows for kappa and F1, which the rarest label decides.
+
+    The right row has that label. The wrong row confuses it with the commonest, half each way.
+    """
+    gold, unused = seen["gold"], seen["gold"] + seen["chosen"] == 0
+    common, *others = np.lexsort((-gold, unused))
+    rare = others[max(0, int((~unused).sum()) - 2)]
+    hit, other = np.eye(len(gold))[[rare, common]]
+    both = np.array([hit, (hit + other) / 2])
+    moved = {"gold": both, "chosen": both, "hits": np.outer([1, 0], hit)}
+    return imagined | moved | {"squared_levels": np.array([0.0, (rare - common) ** 2])}
+
+
 def figures(totals: Totals, seen: Totals) -> dict[str, Floats]:
     """NaN where undefined. `seen` is the sample's own totals, and `totals` those or resamples."""
     rows = totals["rows"]

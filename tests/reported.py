@@ -30,7 +30,14 @@ def searched_receipt(instructions="Is it an advert?"):
     )
     first, last = (receipt.questions["spam"]["parts"] for receipt in (seed, evolved))
     fates = [
-        {"fate": "seed", "parent": None, "changed": [], "score": 0.75, "parts": first},
+        {
+            "fate": "seed",
+            "edit": "seed",
+            "parent": None,
+            "changed": [],
+            "score": 0.75,
+            "parts": first,
+        },
         {"fate": "lost", "reason": "no_better", "score": 0.6},
         {"fate": "rejected", "reason": "too_long", "score": None},
         {"fate": "accepted", "score": 0.85, "parts": last},

@@ -90,9 +90,9 @@ def test_another_wording_or_judge_is_refused_until_a_refit_finds_the_same_target
     config = calibrate(rows, targets={"min_precision": 0.85}).config
     reworded = load_config({"questions": {"spam": SPAM | {"instructions": "An advert?"}}})
     reworded = replace(config, questions=reworded.questions)
-    with pytest.raises(InputError, match="another wording.*typevet calibrate"):
+    with pytest.raises(InputError, match=r"another wording.*typevet calibrate"):
         recorded_receipt(rows, reworded)
-    with pytest.raises(InputError, match="another judge.*typevet calibrate"):
+    with pytest.raises(InputError, match=r"another judge.*typevet calibrate"):
         recorded_receipt(rows, config, model="other")
     refitted = calibrate(rows, reworded, model="other").config
     assert refitted.tuning("spam").threshold == config.tuning("spam").threshold
@@ -172,7 +172,7 @@ def test_failed_rows_stop_the_fit_unless_skipped():
     rows = split_rows(90)
     rows[0]["text"] = "broken"
     with Judge(CONFIG, port=FakeScoringPort(seeded_reply)) as judge:
-        with pytest.raises(CalibrationError, match="server_error.*--skip-errors"):
+        with pytest.raises(CalibrationError, match=r"server_error.*--skip-errors"):
             calibrate_rows(rows, judge=judge)
         assert calibrate_rows(rows, judge=judge, skip_errors=True)["spam"].fitted_rows == 59
 

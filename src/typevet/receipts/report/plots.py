@@ -13,6 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
 
+from typevet.metrics.scores import Floats
 from typevet.receipts.report.curves import Reliability, RiskCurve
 from typevet.receipts.report.lineage import Lineage
 
@@ -42,6 +43,7 @@ _STYLE = {
     "ytick.major.size": 0,
     "xtick.major.pad": 5,
 }
+_FEWEST_ROWS_ON_THE_LINE = 5
 _QUARTERS = (0, 0.25, 0.5, 0.75, 1)
 _SHORT = StrMethodFormatter("{x:g}")
 
@@ -68,8 +70,8 @@ class Plotter:
             axes.fill_between(across, low, high, color=_BAND, linewidth=0, zorder=0.4)
             axes.plot([0, 1], [0, 1], color=_MUTED, linewidth=0.9, dashes=(4, 3))
             if other is not None:
-                axes.plot(other.stated, other.observed, "o-", color=_MUTED, lw=1, ms=3, alpha=0.7)
-            axes.plot(curve.stated, curve.observed, color=_ACCENT)
+                axes.plot(*_steady(other), "o-", color=_MUTED, lw=1, ms=3, alpha=0.7)
+            axes.plot(*_steady(curve), color=_ACCENT)
             colours = np.array([_ACCENT] * len(curve.rows))
             colours[curve.outside] = _BAD
             sizes = 22 + 130 * curve.rows / curve.rows.max()
@@ -83,7 +85,8 @@ class Plotter:
     def risk(self, curve: RiskCurve, other: RiskCurve | None, marked: int | None) -> Markup:
         with _drawing("Share of rows answered, surest first", "Error among them") as axes:
             if other is not None:
-                axes.plot(*other.thinned(), color=_MUTED, linewidth=1, alpha=0.7)
+                faint = {"color": _MUTED, "lw": 1, "ms": 3, "alpha": 0.7}
+                axes.plot(*other.thinned(), "o-", markevery=[-1], **faint)
             coverage, risk = curve.thinned()
             axes.plot(coverage, risk, color=_ACCENT)
             axes.plot(coverage[-1], risk[-1], "o", color=_ACCENT, clip_on=False)
@@ -135,6 +138,12 @@ class Plotter:
             body = body.replace(colour, f"var(--{name})")
         body = " ".join(body.split())
         return Markup(f'<svg class="plot" role="img" aria-label="{title}" {box}>{body}')
+
+
+def _steady(curve: Reliability) -> tuple[Floats, Floats]:
+    """The points worth joining: a bin of a few rows would send the line across the plot."""
+    enough = curve.rows >= _FEWEST_ROWS_ON_THE_LINE
+    return curve.stated[enough], curve.observed[enough]
 
 
 @contextmanager

@@ -33,7 +33,8 @@ def by_content(prompt):
 
 @contextmanager
 def _running(app):
-    server = uvicorn.Server(uvicorn.Config(app, log_config=None, ws="none"))
+    config = uvicorn.Config(app, log_config=None, ws="none", timeout_graceful_shutdown=1)
+    server = uvicorn.Server(config)
     with socket.create_server(("127.0.0.1", 0)) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
@@ -41,7 +42,7 @@ def _running(app):
         try:
             yield f"http://127.0.0.1:{listener.getsockname()[1]}"
         finally:
-            server.should_exit = server.force_exit = True
+            server.should_exit = True
             thread.join(10)
 
 
@@ -72,7 +73,9 @@ def served(stack, listen):
         judge = stack.enter_context(judge or Judge(config, port=port, cache=False))
         url = listen(create_app(judge, **settings))
         port.prompts.clear()
-        client = stack.enter_context(httpx.Client(base_url=url, verify=False, trust_env=False))
+        client = stack.enter_context(
+            httpx.Client(base_url=url, verify=False, trust_env=False, timeout=60)
+        )
         client.url, client.judge, client.port = url, judge, port
         client.ask = lambda **body: client.post("/v1/systemone", json=body)
         return client

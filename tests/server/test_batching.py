@@ -1,12 +1,15 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from http.client import HTTPConnection
 
-import httpx
 import pytest
 
 from typevet.errors import BackendError
 from typevet.runtime.judge import Judge
 from typevet.testing import FakeScoringPort
+
+JSON = {"content-type": "application/json"}
 
 
 class HeldPort(FakeScoringPort):
@@ -42,11 +45,13 @@ def busy(served, questions, stack, until):
         pool.submit(client.ask, state="hold")
         assert port.holding.wait(20)
         port.calls.clear()
-        made, make_case = [], judge.case
-        judge.case = lambda *given, **named: made.append(given) or make_case(*given, **named)
+        client.cases, make_case = [], judge.case
+        judge.case = lambda *given, **named: (
+            client.cases.append(given) or make_case(*given, **named)
+        )
         bodies = [state if isinstance(state, dict) else {"state": state} for state in states]
         replies = [pool.submit(client.ask, **body) for body in bodies]
-        until(lambda: len(made) == len(states))
+        until(lambda: len(client.cases) == len(states))
         client.get("/health")  # the event loop has queued the last of them
         return client, port, replies
 
@@ -106,18 +111,13 @@ def test_a_request_with_very_many_questions_is_a_batch_of_its_own(busy):
     assert not any("many" in call and len(set(call)) > 1 for call in port.calls)
 
 
-def test_a_client_that_leaves_frees_its_place_and_is_not_judged(served, questions, until):
-    port = HeldPort()
-    judge = Judge({"questions": {"late": questions["late"]}}, port=port, cache=False)
-    client = served(judge=judge, max_queue=2)
-    with ThreadPoolExecutor() as pool:
-        pool.submit(client.ask, state="hold")
-        assert port.holding.wait(20)
-        with pytest.raises(httpx.ReadTimeout):
-            client.post(
-                "/v1/systemone", json={"state": "left"}, timeout=httpx.Timeout(20, read=0.2)
-            )
-        until(lambda: client.ask().status_code == 422)
-        port.release.set()
+def test_a_client_that_leaves_frees_its_place_and_is_not_judged(busy, until):
+    client, port, _ = busy([], max_queue=2)
+    with closing(HTTPConnection("127.0.0.1", client.base_url.port)) as leaver:
+        leaver.request("POST", "/v1/systemone", '{"state": "left"}', JSON)
+        until(lambda: client.cases)
+        assert client.ask().status_code == 429
+    until(lambda: client.ask().status_code == 422)
+    port.release.set()
     assert client.ask(state="next").is_success
-    assert port.calls[1:] == [["hold"], ["next"]]
+    assert port.calls == [["next"]]

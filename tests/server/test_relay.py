@@ -195,7 +195,6 @@ def test_llama_server_obeys_the_cap_and_judges_alike_under_any_segment(served, s
         {"questions": {"late": questions["late"]}}, url=url, format="classifier-v1", cache=False
     )
     client = served(judge=judge, relay=True)
-    client.timeout = 60
     cap = encode_sampling(ModelCallSampling(temperature=2, max_output_tokens=3))
     body = {"messages": [{"role": "user", "content": "Tell a long story."}], "ignore_eos": True}
     for asked, generated in [(50, 3), (2, 2)]:

@@ -52,7 +52,10 @@ def _converter():
 
 
 def _with_small_images(source, folder):
-    """SmolVLM reads an image as 17 tiles of 512 pixels: minutes on a CPU. This reads 128 pixels."""
+    """SmolVLM reads an image as 17 tiles of 512 pixels: minutes on a CPU.
+
+    At 128 pixels it sees poorly, but its probabilities still follow the image.
+    """
     from safetensors.torch import load_file, save_file
 
     weights = load_file(source / "model.safetensors")

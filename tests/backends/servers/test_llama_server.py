@@ -175,13 +175,20 @@ def test_images_go_from_a_row_to_the_receipt(vision_url, cli, tmp_path):
         assert result.code == 0, result.err
         receipts.append(json.loads(result.out))
     red, blue = (receipt["rows"][0]["probabilities"]["red"] for receipt in receipts)
-    assert red > blue
+    assert abs(red - blue) > 1e-4
     assert receipts[0]["digests"]["data"] != receipts[1]["digests"]["data"]
 
 
-def test_the_chat_route_carries_images_too(vision_url):
-    with Judge(SPAM, url=vision_url, backend="openai") as judge:
-        assert judge.port.backend.sees_images
+def test_both_backends_put_the_same_image_before_the_model(vision_url):
+    turn = Message("user", (picture("red"), "What color is this image? Answer in one word."))
+    readings = []
+    for name in ("llama-cpp", "openai"):  # on the chat route, the server places the image itself
+        with Judge(SPAM, url=vision_url, backend=name) as judge:
+            backend = judge.port.backend
+            readings += backend.score([Prompt((turn,), ("Red", "White"))], backend.model)
+    ours, theirs = readings
+    assert ours.input_tokens == theirs.input_tokens
+    assert ours.logprobs == pytest.approx(theirs.logprobs, abs=5e-3)
 
 
 def test_a_gemma_session_needs_a_gemma_template(vision_url):

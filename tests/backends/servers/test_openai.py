@@ -143,15 +143,34 @@ def test_a_prefill_is_refused_where_it_might_end_the_turn():
         judged(server, ["row 1"], format="classifier-v1")
 
 
+class Ollama(OpenAI):
+    owner = "library"
+    kept = 400
+
+    def on_api_tags(self, body):
+        return {"models": [{"name": self.model, "digest": "abc123"}]}
+
+    def on_api_ps(self, body):
+        return {"models": [{"name": self.model, "context_length": 400}]}
+
+    def rendered(self, messages):
+        text = super().rendered(messages)
+        return text if len(text) <= 400 else text[-self.kept :]
+
+
 def test_ollama_is_known_by_the_digest_behind_its_tag():
-    class Ollama(OpenAI):
-        owner = "library"
-
-        def on_api_tags(self, body):
-            return {"models": [{"name": self.model, "digest": "abc123"}]}
-
     with Ollama("small:latest") as server, Judge(SPAM, url=server.url) as judge:
         assert judge.identity["source"] == "abc123"
+
+
+@pytest.mark.parametrize("kept", [400, 202])
+def test_a_row_that_ollama_cuts_short_is_too_long(kept):
+    with Ollama() as server:
+        server.kept = kept
+        short, long, cut = judged(server, ["row 1", "x" * 250, "x" * 500])
+        assert len(server.asked("row 1")) == 1
+    assert short.distribution != long.distribution
+    assert cut.code == "too_long"
 
 
 def test_the_chat_client_finds_the_model_and_tells_a_cut_reply():

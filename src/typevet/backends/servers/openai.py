@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from math import inf
 from typing import Any, ClassVar
 
 from typevet.backends.ports import Scored
@@ -38,6 +39,7 @@ from typevet.prompts.prompt import Message, Prompt
 _TOP = 20
 _DATED_SNAPSHOT = re.compile(r"20\d\d-?\d\d-?\d\d$")
 _OLLAMA = "library"
+_OLLAMA_CONTEXT = 2048
 _TO_CONTINUE_A_REPLY: dict[str | None, dict[str, Any]] = {
     "llamacpp": {},
     "vllm": CONTINUE_THE_REPLY,
@@ -57,6 +59,7 @@ class OpenAIServer(Server[Prompt]):
     def __init__(self, endpoint: Endpoint, model: str | None) -> None:
         super().__init__(endpoint, model)
         self._owner: str | None = None
+        self._maybe_cut_from = inf
         self._options = without_thinking(endpoint) | {
             "max_tokens": 1,
             "temperature": 0,
@@ -78,6 +81,9 @@ class OpenAIServer(Server[Prompt]):
         if self._owner == _OLLAMA:
             tags = self.endpoint.get_if_there("/api/tags").get("models", ())
             identity["source"] = {tag["name"]: tag["digest"] for tag in tags}.get(entry["id"])
+            running = self.endpoint.get_if_there("/api/ps").get("models") or ()
+            contexts = {model["name"]: model.get("context_length") for model in running}
+            self._maybe_cut_from = (contexts.get(entry["id"]) or _OLLAMA_CONTEXT) // 2 - 1
         self._note_model(reply)
         is_fixed = hosted or (_DATED_SNAPSHOT.search(name) and not weight_facts(entry))
         return Served(identity, {} if is_fixed else fingerprint)
@@ -110,7 +116,20 @@ class OpenAIServer(Server[Prompt]):
         reply = self._chat(request.messages, request.answer_prefix, **more)
         entries = first_token(reply)["top_logprobs"]
         found = reported((entry["token"].strip(" \t\n▁Ġ"), entry["logprob"]) for entry in entries)
-        return read_controls(found, request.controls, input_tokens(reply))
+        tokens = input_tokens(reply)
+        if tokens >= self._maybe_cut_from:
+            self._require_whole(request, tokens)
+        return read_controls(found, request.controls, tokens)
+
+    def _require_whole(self, request: Prompt, tokens: int) -> None:
+        """Ollama silently cuts a long prompt to a fixed size, which more text then leaves alone."""
+        *earlier, last = request.messages
+        longer = self._chat([*earlier, Message(last.role, (*last.parts, " And more."))])
+        if input_tokens(longer) <= tokens:
+            raise RowError(
+                "too_long",
+                "The prompt does not fit in Ollama's context. Raise OLLAMA_CONTEXT_LENGTH.",
+            )
 
     def _request(self, messages: Sequence[Message], answer_prefix: str = "") -> dict[str, Any]:
         return {"model": self.model, "messages": wire_messages(messages, answer_prefix)}

@@ -49,7 +49,7 @@ def install(*more):
         pyenv = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
         folders = [*map(str, sorted(pyenv.glob("versions/3.1[23].*/bin"))), os.environ["PATH"]]
         run(uv, "venv", "--python", PYTHONS, str(VENV), PATH=os.pathsep.join(folders))
-    packages = ["--editable", ".", "--group", "test", *more]
+    packages = ["--compile-bytecode", "--editable", ".", "--group", "test", *more]
     run(uv, "pip", "install", "--quiet", "--python", program(VENV, "python"), *packages)
     stamp.write_text(wanted)
 

@@ -1,5 +1,6 @@
 """The `typevet` command. Each command's module imports the library only when it runs."""
 
+import io
 import sys
 from importlib import import_module
 from importlib.util import find_spec
@@ -42,6 +43,8 @@ app.add_typer(receipt, name="receipt")
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a Windows pipe cannot hold every row's script
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="typevet")
     except TypevetError as error:

@@ -35,20 +35,25 @@ def progress_bar(label: str, total: float | None) -> Iterator[Callable[..., None
         return
     from rich import progress
 
-    with progress.Progress(
+    bar = progress.Progress(
         progress.TextColumn("{task.description}", markup=False),
         progress.BarColumn(),
         progress.MofNCompleteColumn(),
         progress.TimeRemainingColumn(),
         console=console(stderr=True),
         transient=True,
-    ) as bar:
-        task = bar.add_task(printable(label), total=total)
+    )
+    task = bar.add_task(printable(label), total=total)
 
-        def advance(amount: float, label: str | None = None) -> None:
-            bar.update(task, advance=amount, description=label and printable(label))
+    def advance(amount: float, label: str | None = None) -> None:
+        bar.update(task, advance=amount, description=label and printable(label))
+        if amount:  # any sooner, and it would hide the bar of a model's download
+            bar.start()
 
+    try:
         yield advance
+    finally:
+        bar.stop()
 
 
 def _log_progress(first_label: str, total: float | None) -> Callable[..., None]:

@@ -15,6 +15,7 @@ from typevet.datasets.options import Columns
 from typevet.digests import digest_json
 from typevet.errors import InputError, suggestion
 from typevet.metrics.calibrators import Calibrator
+from typevet.metrics.targets import Targets
 from typevet.prompts.text_parts import TextParts
 from typevet.questions.types import Question, QuestionLike, parse_question
 
@@ -40,7 +41,9 @@ class Fitted(_Table):
     judge: str
     wording: str
     rows: str = ""
-    """Base64 of six bytes for each row, from `row_mark`."""
+    """Base64 of six bytes for each row, from `row_marks`."""
+    evolved: bool | None = None
+    """The wording holds words mined from train rows, so nothing more may be fitted on those."""
 
     @field_validator("rows")
     @classmethod
@@ -65,12 +68,22 @@ def row_marks(twin_digest: str, group: str | None) -> list[bytes]:
 
 
 def fitted_on(
-    rows: Iterable[tuple[str, str | None]], *, judge: str, wording: str, earlier: Fitted | None
+    rows: Iterable[tuple[str, str | None]],
+    *,
+    judge: str,
+    wording: str,
+    earlier: Fitted | None,
+    evolved: bool = False,
 ) -> Fitted:
     """From each row's twin digest and group. Earlier rows stay: they shaped the wording."""
     marks = {mark for row in rows for mark in row_marks(*row)}
     packed = b"".join(sorted(marks.union(earlier.marks if earlier else ())))
-    return Fitted(judge=judge, wording=wording, rows=b64encode(packed).decode())
+    return Fitted(
+        judge=judge,
+        wording=wording,
+        rows=b64encode(packed).decode(),
+        evolved=evolved or (earlier.evolved if earlier else None),
+    )
 
 
 class Tuning(_Table):
@@ -80,6 +93,8 @@ class Tuning(_Table):
     calibrator: Calibrator | None = None
     threshold: float | None = Field(default=None, ge=0, le=1)
     abstain_below: float | None = Field(default=None, ge=0, le=1)
+    targets: Targets | None = None
+    """What the threshold and abstain level were fitted for."""
     fitted: Fitted | None = None
 
     @property

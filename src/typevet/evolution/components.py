@@ -91,7 +91,9 @@ def _resolve(
     criteria = list(part_table(question))
     valid = [INSTRUCTIONS, ALL_CRITERIA, *criteria, *templates]
     names: list[str] = []
-    for name in filter(None, map(str.strip, wanted.split(",") if isinstance(wanted, str) else wanted)):
+    for name in filter(
+        None, map(str.strip, wanted.split(",") if isinstance(wanted, str) else wanted)
+    ):
         if name in _NEVER_EVOLVED:
             raise InputError(f"{name} can never evolve: reading the probabilities depends on it.")
         if name not in valid:

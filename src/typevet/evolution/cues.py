@@ -15,12 +15,14 @@ _FILLER = frozenset(
     some such than that the their them then there these they this those through to too two up us
     very was we were what when where which while who why will with would you your yours not no
     now there's it's i'm i've i'll i'd you're you've that's what's don't doesn't didn't can't
-    won't isn't n't""".split()  # noqa: SIM905
+    won't isn't n't please well use used using find tell want need know like make made
+    still once same""".split()  # noqa: SIM905
 )
 _WORD = re.compile(r"(?<![\w@./'-])[^\W\d_]+(?:['-][^\W\d_]+)?(?![\w@]|\.\w)")
 _NAME = re.compile(r"(?<=[^\W\d_][ ,]) ?([A-Z][a-z]+)")
 _TRAITS = {
-    "a phone number or code": re.compile(r"\d(?:[ -]?\d){4,}"),
+    "a phone number to call": re.compile(r"\d(?:[ -]?\d){8,}"),
+    "a numeric code": re.compile(r"(?<![\d.,-])\d{5,8}(?![\d-])"),
     "a price": re.compile(r"[$£€¥₹]\s?\d|\d\s?(?:[$£€¥₹]|dollars|euros|pounds)", re.IGNORECASE),
     "a link": re.compile(r"https?:|www\.|\w\.(?:com|org|net)\b", re.IGNORECASE),
     "an email address": re.compile(r"\w@\w+\.\w"),
@@ -64,7 +66,6 @@ class CueMiner:
         *,
         rivals: Collection[int] | None = None,
         beside: Collection[str] = (),
-        weights: NDArray[np.float64] | None = None,
         traits: bool = False,
     ) -> list[str]:
         """The best cues that add to those in `beside`, each covering rows the others miss."""
@@ -75,7 +76,6 @@ class CueMiner:
         open_ = self._evidence(inside, outside) >= _WEAKEST_EVIDENCE
         open_ &= self._has[inside].sum(axis=0) >= (3 if inside.sum() >= 20 else 2)
         open_ &= np.array([is_trait(term) == traits for term in self._terms])
-        pull = inside * (1.0 if weights is None else weights)
         false_alarms = self._has[outside].sum(axis=0)
         hits = self._has[inside].sum(axis=0)
         precision = hits / (hits + false_alarms * min(1, 3 * inside.sum() / outside.sum()) + 1)
@@ -87,17 +87,39 @@ class CueMiner:
                 for term in self._terms
             ]
             covered = self._has[:, [term in chosen for term in self._terms]].sum(axis=1)
-            worth = (pull * _COVERED_WEIGHT**covered) @ self._has * precision**2 * open_ * fresh
+            worth = (inside * _COVERED_WEIGHT**covered) @ self._has * precision**2 * open_ * fresh
             if worth.max() <= 0:
                 break
             chosen.append(self._terms[int(worth.argmax())])
         return chosen[len(beside) :]
 
-    def _evidence(self, inside: NDArray[np.bool_], outside: NDArray[np.bool_]) -> NDArray[np.float64]:
+    def rows_with(self, cues: Collection[str]) -> NDArray[np.bool_]:
+        return np.asarray(self._has[:, [term in cues for term in self._terms]].any(axis=1))
+
+    def false_alarms(self, label: int, cue: str) -> float:
+        """The share of the rows with this cue that have another label."""
+        return float((self._gold[self.rows_with([cue])] != label).mean())
+
+    def _evidence(
+        self, inside: NDArray[np.bool_], outside: NDArray[np.bool_]
+    ) -> NDArray[np.float64]:
         pooled = self._has[inside | outside].mean(axis=0)
         spread = np.sqrt(pooled * (1 - pooled) * (1 / inside.sum() + 1 / outside.sum()) + 1e-12)
         gap = self._has[inside].mean(axis=0) - self._has[outside].mean(axis=0)
         return np.asarray(gap / spread, dtype=np.float64)
+
+
+def cue_worth(texts: Sequence[str], gold: NDArray[np.int64]) -> float:
+    """From 0 to 1: how well cues mined from half of the rows find their label in the other half."""
+    miner, unseen = CueMiner(texts[::2], gold[::2]), gold[1::2]
+    terms = [_terms(text) for text in texts[1::2]]
+    lifts = []
+    for label in np.unique(unseen):
+        cues = {*miner.cues(label, 5), *miner.cues(label, 3, traits=True)}
+        found, inside = np.array([not cues.isdisjoint(row) for row in terms]), unseen == label
+        if cues and not inside.all():
+            lifts.append(found[inside].mean() - found[~inside].mean())
+    return max(float(np.mean(lifts)), 0.0) if lifts else 0.0
 
 
 def _content(cue: str) -> list[str]:

@@ -2,18 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-
-import numpy as np
 
 from typevet.datasets.rows import CheckedRow
 from typevet.evolution.components import Components, Wording
-from typevet.evolution.cues import CueMiner
+from typevet.evolution.cues import CueMiner, cue_worth
 from typevet.evolution.guards import state_text
+from typevet.evolution.phrases import Reading
+from typevet.evolution.recipes import RecipeBook
 from typevet.evolution.trials import Trials
-from typevet.metrics.scores import row_loss
-from typevet.questions.parts import part_table
+from typevet.metrics.scores import Ints, row_loss
+from typevet.questions.parts import INSTRUCTIONS, part_table
 from typevet.questions.types import Content, Noul, Score
 
 _ROWS_PER_LOOK = 24
@@ -38,14 +38,14 @@ class Evidence:
         self,
         components: Components,
         states: Sequence[Content],
-        gold: Sequence[int],
+        gold: Ints,
         look: Callable[[Wording], list[Example]],
     ) -> None:
         """`look` gives judged train rows. It costs budget, so it runs only when asked."""
         self.components = components
         self.question = components.question
         self.states = states
-        self.gold = np.array(gold, dtype=np.int64)
+        self.gold = gold
         self.look = look
         table = part_table(self.question)
         self.criteria = {
@@ -54,6 +54,23 @@ class Evidence:
             if name in components.names
         }
         """The criteria that evolve, by the position of their label."""
+        self.reading = Reading.of(components.seed[INSTRUCTIONS])
+        self.recipes = RecipeBook()
+
+    def evolves(self, part: str) -> bool:
+        return part in self.components.names
+
+    def frame_of(self, text: str) -> str:
+        return self.recipes[text].frame if text in self.recipes else text
+
+    def reframed(self, text: str, frame: str) -> str:
+        """`frame` with the cues of `text`, if it has any."""
+        recipe = self.recipes.get(text)
+        return self.recipes.write(replace(recipe, frame=frame)) if recipe else frame
+
+    @cached_property
+    def cue_worth(self) -> float:
+        return cue_worth([state_text(state) for state in self.states], self.gold)
 
     @cached_property
     def miner(self) -> CueMiner:
@@ -75,7 +92,9 @@ class Evidence:
         return sorted(lost, key=lambda pair: -lost[pair])
 
 
-def train_looks(trials: Trials, train: Sequence[CheckedRow], reserve: int) -> Callable[[Wording], list[Example]]:
+def train_looks(
+    trials: Trials, train: Sequence[CheckedRow], reserve: int
+) -> Callable[[Wording], list[Example]]:
     """Judges a few more train rows for each new wording, and keeps each row's latest answer."""
     examples: dict[str, Example] = {}
     looked: list[Wording] = []

@@ -23,7 +23,7 @@ class Journal:
     def __init__(
         self, command: Any, inputs: Mapping[str, str], note: Callable[[str], None], keep: bool
     ) -> None:
-        """`command` tells one search from another. `inputs` are digests that it must not outlive."""
+        """`command` tells searches apart. `inputs` are digests that one must not outlive."""
         self._path = _folder("searches") / f"{_file_name(command)}.json" if keep else None
         self._state: dict[str, Any] = {"inputs": dict(inputs), "replies": {}}
         earlier = _read(self._path) if self._path and self._path.exists() else None

@@ -1,36 +1,59 @@
 """The one look at the held-out rows, and the config that comes out of it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from typevet.config.model import Config, TextPartsTable, Tuning, fitted_on, wording_digest
-from typevet.datasets.loading import Dataset
+from typevet.datasets.dataset import Dataset
 from typevet.datasets.rows import CheckedRow
 from typevet.evolution.components import Components, Wording
+from typevet.evolution.planning import Plan
 from typevet.evolution.trials import Trials
 from typevet.metrics.calibrators import Calibrator
 from typevet.metrics.fitting import fit_calibrator
 from typevet.prompts.text_parts import TEXT_PART_NAMES
+from typevet.receipts.evolution import evolution_receipt
+from typevet.receipts.measuring import measure_evolution
 from typevet.receipts.model import Receipt
 from typevet.runtime.judge import Judge
+from typevet.runtime.runner import Progress
 from typevet.workflows.judging import judge_rows
 
 
 @dataclass(frozen=True)
 class Prover:
     judge: Judge
-    name: str
+    plan: Plan
     components: Components
-    fitted_rows: Sequence[CheckedRow]
+    trials: Trials
+    selection: Sequence[CheckedRow]
 
-    def calibrator(self, trials: Trials, wording: Wording, rows: Sequence[CheckedRow]) -> Calibrator:
+    def prove(
+        self, winner: Wording, details: Mapping[str, Any], progress: Progress | None
+    ) -> tuple[Receipt, Config]:
+        """The evolution receipt, and the config that runs the winner."""
+        wordings = {"seed": self.components.seed, "evolved": winner}
+        calibrators = {arm: self._calibrator(wording) for arm, wording in wordings.items()}
+        calibrated = self.plan.objective == "calibrated"
+        configs = {
+            arm: self._config(wording, calibrators[arm] if calibrated else None)
+            for arm, wording in wordings.items()
+        }
+        seed = self._receipt(configs["seed"], progress)
+        unchanged = winner == self.components.seed
+        evolved = seed if unchanged else self._receipt(configs["evolved"], progress)
+        views = _both_views(evolution_receipt(seed, evolved, {}), calibrators)
+        return evolution_receipt(seed, evolved, {**details, "views": views}), configs["evolved"]
+
+    def _calibrator(self, wording: Wording) -> Calibrator:
         """Platt for seed and winner alike, on the same validation rows, so they compare."""
-        return fit_calibrator("platt", trials.probabilities(wording, rows), trials.gold(rows))
+        shares = self.trials.probabilities(wording, self.selection)
+        return fit_calibrator("platt", shares, self.trials.gold(self.selection))
 
-    def config(self, wording: Wording, calibrator: Calibrator | None) -> Config:
+    def _config(self, wording: Wording, calibrator: Calibrator | None) -> Config:
         """The user's config with this wording. Numbers fitted to the old wording are dropped."""
-        config, name = self.judge.config, self.name
+        config, name, splits = self.judge.config, self.plan.name, self.plan.splits
         question, parts = self.components.build(wording)
         old = config.tuning(name)
         own = old.text_parts
@@ -38,29 +61,52 @@ class Prover:
         if templates := {part: wording[part] for part in changed if part in TEXT_PART_NAMES}:
             kept = own.model_dump() if own else {}
             own = TextPartsTable(**kept | templates | {"format": self.judge.format_name})
-        typed_by_user = old if old.fitted is None else Tuning()
+        typed_by_user = Tuning() if old.targets or old.calibrator else old
         tuning = Tuning(
             text_parts=own,
             calibrator=calibrator,
             threshold=typed_by_user.threshold,
             abstain_below=typed_by_user.abstain_below,
+            targets=old.targets,
             fitted=fitted_on(
-                [(row.twin_digest, row.group) for row in self.fitted_rows],
+                [(row.twin_digest, row.group) for row in (*splits.train, *splits.validation)],
                 judge=self.judge.digest,
                 wording=wording_digest(name, question, parts),
                 earlier=old.fitted,
+                evolved=bool(changed),
             ),
         )
         questions = {**config.questions, name: question}
         return replace(config, questions=questions, tunings={**config.tunings, name: tuning})
 
-    def receipt(
-        self, config: Config, rows: Sequence[CheckedRow], progress: Callable[[float], Any] | None
-    ) -> Receipt:
-        name = self.name
-        alone = replace(
-            config, questions={name: config.questions[name]}, tunings={name: config.tuning(name)}
+    def _receipt(self, config: Config, progress: Progress | None) -> Receipt:
+        name = self.plan.name
+        asked = self.trials.questions_with(config.questions[name])
+        config = replace(
+            config, questions=asked, tunings={key: config.tuning(key) for key in asked}
         )
-        asked = [replace(row, questions=alone.questions, gold={name: row.gold[name]}) for row in rows]
-        judge = Judge(alone, port=self.judge.port)
-        return judge_rows(Dataset.of(asked), judge=judge, progress=progress)
+        rows = [
+            replace(row, questions=asked, gold={name: row.gold[name]})
+            for row in self.plan.splits.held_out
+        ]
+        whole = judge_rows(
+            Dataset.of(rows), judge=self.judge.with_config(config), progress=progress
+        )
+        header = whole.header | {"questions": {name: whole.questions[name]}}
+        alone = Receipt.sealed(header, {name: whole.tables[name]})
+        alone.messages = whole.messages
+        return alone
+
+
+def _both_views(receipt: Receipt, calibrators: Mapping[str, Calibrator]) -> dict[str, Any]:
+    """A gain that calibration takes away was a shift, and no better reading of the rows."""
+    (table,) = receipt.tables.values()
+    raw = {arm: {"type": entry["type"]} for arm, entry in receipt["wordings"].items()}
+    fitted = {
+        arm: calibrator.model_dump(exclude_none=True) for arm, calibrator in calibrators.items()
+    }
+    calibrated = {arm: entry | {"calibrator": fitted[arm]} for arm, entry in raw.items()}
+    return {
+        "raw": measure_evolution(table.by_id(), raw),
+        "calibrated": measure_evolution(table.by_id(), calibrated) | {"calibrators": fitted},
+    }

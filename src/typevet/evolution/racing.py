@@ -15,6 +15,7 @@ from typevet.metrics.fitting import cross_fitted
 from typevet.metrics.scores import row_loss
 
 type Objective = Literal["raw", "calibrated"]
+OBJECTIVES: tuple[Objective, ...] = ("raw", "calibrated")
 type Floats = NDArray[np.float64]
 
 _FIRST_SAMPLE = {"raw": 16, "calibrated": 64}  # a calibrator needs rows to fit on

@@ -69,7 +69,9 @@ class Search:
             return self._confirmed(best)
         raise RuntimeError("gepa-adk's engine waited on an event loop")
 
-    async def select_components(self, components: list[str], iteration: int, candidate_idx: int) -> list[str]:
+    async def select_components(
+        self, components: list[str], iteration: int, candidate_idx: int
+    ) -> list[str]:
         """All of them: each proposer picks the parts that its edit touches."""
         return components
 

@@ -10,6 +10,8 @@ from typevet.datasets.rows import CheckedRow
 from typevet.errors import BackendError, RowError
 from typevet.evolution.components import Components, Wording, wording_id
 from typevet.prompts.prompt import Case
+from typevet.prompts.text_parts import OPTION_LINES
+from typevet.questions.types import Question
 from typevet.runtime.judge import Judge
 
 _OUTAGE = "server_error"
@@ -64,7 +66,9 @@ class Trials:
         if missing := self.unjudged(wording, rows):
             if self.spent + len(missing) > self.budget:
                 raise OutOfBudget("budget")
-            known |= zip([row.record_id for row in missing], self._ask(wording, missing), strict=True)
+            known |= zip(
+                [row.record_id for row in missing], self._ask(wording, missing), strict=True
+            )
             self.spent += len(missing)
         return [row for row in rows if not isinstance(known[row.record_id], RowError)]
 
@@ -78,11 +82,20 @@ class Trials:
                 raise answer
         return np.array(answers, dtype=np.float64)
 
+    def first_error(self, wording: Wording) -> RowError:
+        return next(a for a in self.known(wording).values() if isinstance(a, RowError))
+
+    def questions_with(self, question: Question) -> dict[str, Question]:
+        """Where a format shows the judge all of a config's questions, so must the search."""
+        alone = self._judge.format_name in OPTION_LINES
+        return {**({} if alone else self._judge.config.questions), self.name: question}
+
     def _ask(
         self, wording: Wording, rows: Sequence[CheckedRow]
     ) -> list[tuple[float, ...] | RowError]:
         question, parts = self._components.build(wording)
-        questions, text_parts = {self.name: question}, {self.name: parts}
+        questions = self.questions_with(question)
+        text_parts = {**self._judge.text_parts, self.name: parts}
         cases = [Case(row.state, questions, row.media, text_parts) for row in rows]
         answers: list[tuple[float, ...] | RowError] = []
         for response in self._judge.port.judge_many(cases, progress=self._progress):

@@ -62,7 +62,9 @@ class Reflector:
     name = family = "reflector"
 
     def __init__(
-        self, chat: Chat, remembered: Callable[[Any, Callable[[], tuple[str, bool]]], tuple[str, bool]]
+        self,
+        chat: Chat,
+        remembered: Callable[[Any, Callable[[], tuple[str, bool]]], tuple[str, bool]],
     ) -> None:
         self._chat = chat
         self._remembered = remembered
@@ -130,7 +132,9 @@ def _fields(part: str, parent: Wording) -> list[str]:
 
 def _options(parent: Wording, evidence: Evidence, first: int | None) -> list[str]:
     labels = evidence.question.labels
-    parts = {labels.index(str(label)): part for part, label in part_table(evidence.question).items()}
+    parts = {
+        labels.index(str(label)): part for part, label in part_table(evidence.question).items()
+    }
     confused = [label for pair in evidence.confusions(parent) for label in pair]
     chosen = list(dict.fromkeys([*([] if first is None else [first]), *confused, *parts]))
     return [
@@ -141,8 +145,8 @@ def _options(parent: Wording, evidence: Evidence, first: int | None) -> list[str
 
 def _mistake(example: Example, evidence: Evidence) -> str:
     return (
-        f"- {_quoted(example.state)}\n  Its label is {evidence.label_name(example.gold)}; the judge "
-        f"gave {evidence.label_name(example.rival)} {example.shares[example.rival]:.0%}."
+        f"- {_quoted(example.state)}\n  Its label is {evidence.label_name(example.gold)}; "
+        f"the judge gave {evidence.label_name(example.rival)} {example.shares[example.rival]:.0%}."
     )
 
 

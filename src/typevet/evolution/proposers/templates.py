@@ -4,7 +4,6 @@ from random import Random
 
 from typevet.evolution.components import Wording
 from typevet.evolution.evidence import Evidence
-from typevet.evolution.phrases import subject
 from typevet.prompts.text_parts import OPTION_LINES
 
 _CONTEXTS = (
@@ -45,6 +44,6 @@ class TemplateVariant:
         if self._part == "option_block":
             line = OPTION_LINES[evidence.components.format_name] + "{description}"
             return {self._part: rng.choice(_BLOCKS).replace("LINE", line)}
-        noun = subject(evidence)
+        noun = evidence.reading.subject
         variant = rng.choice(_CONTEXTS if self._part == "context_template" else _PREAMBLES)
         return {self._part: variant.replace("subject", noun).replace("SUBJECT", noun.capitalize())}

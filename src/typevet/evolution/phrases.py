@@ -1,0 +1,42 @@
+"""The bits of English that built-in edits are made of."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+_NOUNS = (
+    "message|e-?mail|mail|review|sentence|comment|post|tweet|ticket|passage|paragraph|article"
+    "|document|headline|title|abstract|summary|answer|response|reply|request|question|query"
+    "|report|note|description|statement|transcript|conversation|chat|snippet|text"
+)
+_SUBJECT = re.compile(rf"\b(?:this|the following|the)\s+((?:[\w-]+ )?(?:{_NOUNS}))\b", re.I)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Of "Is this text message spam?": the subject "text message" and the claim "spam"."""
+
+    subject: str
+    claim: str | None
+
+    @classmethod
+    def of(cls, instructions: str) -> "Reading":
+        found = _SUBJECT.search(instructions)
+        if found is None:
+            return cls("text", None)
+        claim = re.fullmatch(r" ([^,.?!\n]{1,40})\?", instructions[found.end() :].rstrip())
+        is_claimed = claim and instructions[: found.start()].strip().lower() == "is"
+        return cls(found[1], claim[1] if claim and is_claimed else None)
+
+
+def listing(items: Sequence[str]) -> str:
+    return f"{', '.join(items[:-1])} or {items[-1]}" if len(items) > 1 else "".join(items)
+
+
+def followed_by(text: str, sentence: str) -> str:
+    text = text.rstrip()
+    return f"{text}{'' if text[-1] in '.?!:' else '.'} {sentence}" if text else sentence
+
+
+def lower_first(text: str) -> str:
+    return text[:1].lower() + text[1:] if text[1:2].islower() else text

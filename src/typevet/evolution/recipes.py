@@ -1,0 +1,34 @@
+"""A part's text as a frame with cues in it, so that later edits can change the cues alone."""
+
+from dataclasses import dataclass
+
+from typevet.evolution.phrases import listing
+
+WORDS, TRAITS = "\ue000", "\ue001"
+"""Where the lists go in a frame. Braces would not do, since a frame holds the user's words."""
+
+
+@dataclass(frozen=True)
+class Recipe:
+    frame: str
+    label: int
+    words: tuple[str, ...] = ()
+    traits: tuple[str, ...] = ()
+
+    @property
+    def is_whole(self) -> bool:
+        return bool(
+            (self.words or WORDS not in self.frame) and (self.traits or TRAITS not in self.frame)
+        )
+
+    @property
+    def text(self) -> str:
+        return self.frame.replace(WORDS, listing(self.words)).replace(TRAITS, listing(self.traits))
+
+
+class RecipeBook(dict[str, Recipe]):
+    """By the text that each one makes."""
+
+    def write(self, recipe: Recipe) -> str:
+        self[recipe.text] = recipe
+        return recipe.text

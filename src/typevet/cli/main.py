@@ -3,7 +3,6 @@
 import io
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -37,8 +36,7 @@ def _typevet(
 
 for _group, _prefix, _names in ((app, "", _COMMANDS), (receipt, "receipt_", _RECEIPT_COMMANDS)):
     for _name in _names:
-        if find_spec(f"typevet.cli.{_prefix}{_name}"):
-            _group.command(_name)(import_module(f"typevet.cli.{_prefix}{_name}").command)
+        _group.command(_name)(import_module(f"typevet.cli.{_prefix}{_name}").command)
 app.add_typer(receipt, name="receipt")
 
 

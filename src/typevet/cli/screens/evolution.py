@@ -1,5 +1,6 @@
 """The one-screen result of an evolution."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,7 +9,7 @@ from rich.console import RenderableType
 from rich.padding import Padding
 from rich.text import Text
 
-from typevet.cli.screens.figures import SideBySide, line, rows_of
+from typevet.cli.screens.figures import SideBySide, figure, line, plain_table, rows_of
 from typevet.cli.screens.judgment import heading
 from typevet.cli.screens.layout import Screen, stated
 from typevet.cli.word_diff import word_diff
@@ -27,7 +28,9 @@ def evolution_screen(receipt: Receipt) -> Screen:
             [heading(name, rows_of(len(table), "held-out row"), receipt)],
             changes,
             [SideBySide(receipt["held_out"])],
-            map(stated, [_verdict(receipt, reworded=bool(changes)), *about_the_kept]),
+            [_views(receipt["views"])] if "views" in receipt.header else [],
+            map(stated, [_verdict(receipt, bool(changes)), *_cautions(receipt), *about_the_kept]),
+            _effort(receipt),
         ]
     )
 
@@ -39,6 +42,46 @@ def wording_changes(old: dict[str, Any], new: dict[str, Any]) -> Iterator[Render
         if was.get(part) != now.get(part):
             yield Text(line(part).plain, "dim")
             yield Padding(word_diff(_text(was.get(part)), _text(now.get(part))), (0, 0, 0, 2))
+
+
+def _views(views: dict[str, Any]) -> RenderableType:
+    table = plain_table("", "Seed Brier", "Evolved Brier", "Reward gain", "95% interval")
+    for name in ("raw", "calibrated"):
+        view, gain = views[name], views[name]["gain"]
+        table.add_row(
+            name.capitalize(),
+            *(figure(view["held_out"][arm]["brier"]) for arm in ("seed", "evolved")),
+            figure(gain["reward"]),
+            " to ".join(map(figure, gain["interval"] or ())),
+        )
+    return table
+
+
+def _cautions(receipt: Receipt) -> Iterator[Finding]:
+    views = receipt.header.get("views")
+    if views and receipt["verdict"] == IMPROVED:
+        if views["calibrated"]["verdict"] == IMPROVED:
+            yield Finding("good", "More than a shift.", "It also wins when both are calibrated.")
+        else:
+            why = "With both calibrated no gain is proven, so `typevet calibrate` may do as well."
+            yield Finding("unsure", "Perhaps only a shift.", why)
+    if (looks := receipt.header.get("held_out_looks", 1)) > 1:
+        yield Finding(
+            "unsure",
+            f"These held-out rows have now tested {looks} winners.",
+            "If you keep the best of them, confirm it on fresh rows.",
+        )
+
+
+def _effort(receipt: Receipt) -> Iterator[Text]:
+    if history := receipt.header.get("history"):
+        fates = Counter(entry["fate"] for entry in history)
+        yield Text(
+            f"{rows_of(len(history) - 1, 'proposal')}: {fates['accepted']} accepted, "
+            f"{fates['lost']} lost, {fates['rejected']} rejected unscored. "
+            f"The search judged {rows_of(receipt['judged_rows'])}.",
+            "dim",
+        )
 
 
 def _text(content: Any) -> str:

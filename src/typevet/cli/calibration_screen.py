@@ -101,8 +101,10 @@ def _levels(result: QuestionCalibration) -> Iterator[str]:
 
     if levels.threshold is not None:
         yield f"Yes from P(true) = {levels.threshold}, {purpose(targets.for_threshold)}"
-        if result.check.threshold != levels.threshold:
-            yield f"Accuracy and kappa above are at {DEFAULT_THRESHOLD}."
+        if result.check.threshold != DEFAULT_THRESHOLD:
+            yield f"Accuracy and kappa are at {DEFAULT_THRESHOLD} before, and at this level after."
+        elif levels.threshold != DEFAULT_THRESHOLD:
+            yield f"Accuracy and kappa are at {DEFAULT_THRESHOLD}, and not at this level."
     if levels.abstain_below is not None:
         wanted = targets.model_dump(include={"max_error"}, exclude_none=True)
         yield f"Abstain below a confidence of {levels.abstain_below}, {purpose(wanted)}"

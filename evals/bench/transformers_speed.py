@@ -13,7 +13,7 @@ from pathlib import Path
 from typevet import Judge, Noul
 from typevet.backends.hub import find_checkpoint
 
-QUESTION_FIRST = "{field_block}\n\n{context}"
+QUESTION_FIRST = Path(__file__).parents[2] / "configs/question-first.toml"
 WARM_UP = "A row that loads the model."
 MORE_QUESTIONS = {
     "trial": {"type": "noul", "instructions": "Does the abstract describe a randomised trial?"},
@@ -77,7 +77,7 @@ def compare(options, job):
     if options.four_questions:
         config["questions"] |= MORE_QUESTIONS
     if options.question_first:
-        config["text_parts"] = {"context_template": QUESTION_FIRST}
+        config["text_parts"] = tomllib.loads(QUESTION_FIRST.read_text())["text_parts"]
     rows = map(json.loads, (options.folder / "rows.jsonl").read_bytes().splitlines())
     rows = [row for row in rows if row["split"] == "held_out"][: options.limit]
     states = [row["state"] for row in rows]

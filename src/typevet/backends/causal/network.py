@@ -65,7 +65,8 @@ class Network:
     ) -> tuple[list[int], bool]:
         """The tokens of a reply, and whether the model ended it."""
         stated = self.model.generation_config.eos_token_id
-        ends = {end_token, *(stated if isinstance(stated, list) else [stated])} - {None}
+        named = [end_token, *(stated if isinstance(stated, list) else [stated])]
+        ends = {token for token in named if token is not None}
         sampling = {"temperature": temperature} if temperature > 0 else {}
         prompt = self.tensor([ids])
         with self.lock, torch.inference_mode(), memory_errors(), torch.random.fork_rng(devices=[]):

@@ -2,6 +2,7 @@
 
 import json
 import random
+from importlib.resources import files
 from pathlib import Path
 
 import tomlkit
@@ -12,6 +13,7 @@ from typevet.runtime.judge import Judge
 from typevet.testing import FakeScoringPort
 from typevet.workflows.judging import judge_rows
 
+SCHEMA = json.loads((files("typevet.receipts") / "receipt.schema.json").read_text())
 SPAM = {"type": "noul", "instructions": "Is it spam?", "criteria": {"true": "Ads.", "false": "No."}}
 TEAM = {"type": "choice", "instructions": "Which team?", "criteria": dict.fromkeys("abc", "")}
 MOOD = {"type": "score", "instructions": "How happy?", "criteria": ["sad", "calm", "glad"]}

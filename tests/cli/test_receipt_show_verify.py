@@ -1,17 +1,21 @@
 import json
 from pathlib import Path
 
+import jsonschema
 import pytest
 
 from tests.judged import (
+    SCHEMA,
     SPAM,
     eventful_receipt,
     evolved_receipt,
     recorded_receipt,
     recorded_rows,
+    seeded_reply,
     write_config,
     write_rows,
 )
+from typevet.testing import FakeScoringPort
 
 
 @pytest.fixture
@@ -108,3 +112,14 @@ def test_what_is_no_receipt_exits_2(cli, judged, verb, path):
     result = cli("receipt", verb, path)
     assert (result.code, result.out) == (2, "")
     assert path in result.err
+
+
+def test_what_evolve_writes_follows_the_schema_and_verifies(cli, monkeypatch):
+    port = FakeScoringPort(seeded_reply)
+    monkeypatch.setattr("typevet.runtime.judge.open_backend", lambda settings: port)
+    write_config()
+    write_rows({"text": row["text"], "label": row["label"]} for row in recorded_rows(200))
+    assert cli("evolve", "rows.jsonl", "--budget", 400, "-o", "e.json").code == 0
+    jsonschema.validate(json.loads(Path("e.json").read_text()), SCHEMA)
+    assert cli("receipt", "verify", "e.json", "-c", "typevet.toml").code == 0
+    assert "No proven gain." in shown(cli, "e.json")

@@ -6,17 +6,18 @@ import json
 import struct
 from copy import deepcopy
 from functools import cache, reduce
-from importlib.resources import files
 from operator import getitem
 from pathlib import Path
 
 import pytest
+import rfc8785
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
 from tests.judged import (
     CONFIG,
+    SCHEMA,
     SPAM,
     eventful_receipt,
     evolved_receipt,
@@ -27,11 +28,12 @@ from tests.judged import (
 from typevet.errors import InputError, StorageError
 from typevet.receipts.evolution import evolution_receipt
 from typevet.receipts.files import load_receipt
+from typevet.receipts.measuring import measure_views
 from typevet.receipts.model import Receipt
 from typevet.receipts.parsing import parse_receipt
+from typevet.receipts.table import ARMS
 from typevet.receipts.verify import verify
 
-SCHEMA = json.loads((files("typevet.receipts") / "receipt.schema.json").read_text())
 MAKERS = [recorded_receipt, eventful_receipt, evolved_receipt]
 
 
@@ -111,17 +113,32 @@ def test_each_digest_moves_with_its_own_input_alone():
     assert moved(recorded_receipt(model="other")) == {"judge"}
 
 
-def test_the_data_digest_is_the_documented_encoding():
-    found = document(lambda: recorded_receipt([r | {"id": f"é{r['id']}"} for r in recorded_rows()]))
+def test_the_digests_are_the_documented_encoding():
+    def texts(values):
+        lengths = struct.pack(f"<{len(values) + 1}I", len(values), *map(len, values))
+        return lengths + "".join(values).encode()
+
+    def numbers(values):
+        return struct.pack(f"<{len(values)}d", *values)
+
+    def digest(*parts):
+        return f"sha256:{hashlib.sha256(b''.join(parts)).hexdigest()}"
+
+    given_rows = [row | {"id": f"é{row['id']}"} for row in recorded_rows()]
+    found = json.loads(recorded_receipt(given_rows).to_json())
     rows = sorted(found["rows"], key=lambda row: row["record_id"])
     for row in rows:
         row["gold"] = ["false", "true"][int(row["gold"])]
     keys = ("record_id", "gold", "state_digest", "question_digest", "split", "group")
-    encoded = b"".join(
-        struct.pack(f"<{len(texts) + 1}I", len(texts), *map(len, texts)) + "".join(texts).encode()
-        for texts in [["spam"], *([row.get(key, "") for row in rows] for key in keys)]
-    )
-    assert found["digests"]["data"] == f"sha256:{hashlib.sha256(encoded).hexdigest()}"
+    data = digest(texts(["spam"]), *(texts([row.get(key, "") for row in rows]) for key in keys))
+    assert found["digests"]["data"] == data
+
+    zeros, missing, empty = numbers([0] * 60), numbers([-1] * 60), texts([""] * 60)
+    lists = zeros + texts(["false", "true"]) + zeros + texts([])
+    shares = numbers([share for row in rows for share in row["probabilities"].values()])
+    found["rows"] = [data, digest(lists, empty, empty, shares, zeros, missing, missing)]
+    del found["run"]
+    assert found.pop("digest") == digest(rfc8785.dumps(found))
 
 
 @pytest.mark.parametrize("name", ["judgment", "evolution"])
@@ -245,6 +262,21 @@ def test_an_evolution_receipt_stands_for_the_wording_that_it_keeps():
     assert tied.questions["spam"]["parts"]["instructions"] == SPAM["instructions"]
     assert won.metrics["spam"]["brier"] == won["held_out"]["evolved"]["brier"]
     assert won["gain"]["reward"] == pytest.approx(0.25 - won.metrics["spam"]["brier"])
+
+
+def test_an_evolutions_views_are_recomputed():
+    receipt = evolved_receipt()
+    calibrators = {arm: {"method": "temperature", "temperature": 2.0} for arm in ARMS}
+    views = measure_views(receipt.tables["spam"].by_id(), "noul", calibrators)
+
+    def problems():
+        resealed = Receipt.sealed(receipt.header | {"views": views}, receipt.tables)
+        return verify(load_receipt(resealed.save()))
+
+    assert views["raw"]["gain"] == receipt["gain"] != views["calibrated"]["gain"]
+    assert problems() == []
+    views["calibrated"]["gain"]["reward"] = 0.5
+    assert ["views.calibrated.gain.reward" in problem for problem in problems()] == [True]
 
 
 def test_an_evolution_receipt_needs_the_same_rows():

@@ -6,7 +6,7 @@ Functions of totals work on the last axis, so that they serve a stack of resampl
 """
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 type Floats = NDArray[np.float64]
 type Ints = NDArray[np.int64]
@@ -120,7 +120,7 @@ def placements(scores: Floats, positive: Flags) -> Floats:
     return np.where(positive, negatives_below[level], positives_above[level])
 
 
-def ratio(above: ArrayLike, below: ArrayLike) -> Floats:
+def ratio(above: Floats | Ints | float, below: Floats | Ints | float) -> Floats:
     """NaN, without a warning, for zero over zero."""
     with np.errstate(invalid="ignore", divide="ignore"):
         return np.asarray(np.true_divide(above, below), dtype=np.float64)

@@ -94,7 +94,7 @@ def _intervals(
     sample: Sample, by_block: Totals, seen: Totals, found: dict[str, float], units: int
 ) -> dict[str, list[float]]:
     weights = block_weights(len(by_block["rows"]), len(sample.gold) / units)
-    real, imagined = _weighed(weights[:, :-2], by_block), sample.imagined_totals()
+    real, imagined = weighed(weights[:, :-2], by_block), sample.imagined_totals()
 
     def with_imagined(rows: Totals) -> Totals:
         return {name: values + weights[:, -2:] @ rows[name] for name, values in real.items()}
@@ -119,7 +119,7 @@ def _intervals(
     return intervals
 
 
-def _weighed(weights: Floats, by_block: Totals) -> Totals:
+def weighed(weights: Floats, by_block: Totals) -> Totals:
     """In one product, because each wakes the BLAS threads, which is slow on a busy machine."""
     parts = list(by_block.values())
     ends = np.cumsum([part[0].size for part in parts])

@@ -117,3 +117,13 @@ def measure_evolution(table: RowTable, entries: Mapping[str, Entry]) -> dict[str
         "gain": gain,
         "verdict": IMPROVED if proven else NO_PROVEN_GAIN,
     }
+
+
+def measure_views(table: RowTable, kind: str, calibrators: Mapping[str, Entry]) -> dict[str, Any]:
+    """An evolution's `views`: both wordings raw, and both under their own calibrator."""
+    raw = {arm: {"type": kind} for arm in ARMS}
+    calibrated = {arm: {"type": kind, "calibrator": calibrators[arm]} for arm in ARMS}
+    return {
+        "raw": measure_evolution(table, raw),
+        "calibrated": measure_evolution(table, calibrated) | {"calibrators": dict(calibrators)},
+    }

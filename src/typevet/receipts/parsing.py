@@ -133,3 +133,8 @@ def _check_evolution(header: dict[str, Any]) -> None:
         _check_entry(entry, f"wordings.{arm}.")
         if (entry["type"], entry.get("labels")) != (kept["type"], kept["labels"]):
             raise InputError(f"`wordings.{arm}` has other labels than the question")
+        if "views" in header:
+            view = _field(_field(header, "views", dict), "calibrated", dict, "views.")
+            calibrator = _field(view, "calibrators", dict, "views.calibrated.").get(arm)
+            _check_entry(entry | {"calibrator": calibrator}, f"views.calibrated.{arm} ")
+    _field({"held_out_looks": 1} | header, "held_out_looks", int)

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from typevet.errors import InputError
-from typevet.receipts.measuring import IMPROVED, measure, measure_evolution
+from typevet.receipts.measuring import IMPROVED, measure, measure_evolution, measure_views
 from typevet.receipts.model import EVOLUTION, Receipt
 from typevet.receipts.sealing import input_digests, seal
+from typevet.receipts.table import RowTable
 
 _TOLERANCE = 1e-9
 _ABSENT = object()
@@ -34,13 +35,21 @@ def verify(receipt: Receipt) -> list[str]:
         try:
             found = {"metrics": {n: measure(t, header["questions"][n]) for n, t in ordered.items()}}
             if receipt.kind == EVOLUTION:
-                found |= measure_evolution(next(iter(ordered.values())), header["wordings"])
+                found |= _evolution_figures(header, *ordered.values())
                 problems += _kept_wording_problems(receipt)
         except (ValueError, IndexError):
             return [*problems, "The figures cannot be recomputed from the rows."]
     for key, value in found.items():
         problems += _differences(header[key], value, key)
     return problems
+
+
+def _evolution_figures(header: dict[str, Any], table: RowTable) -> dict[str, Any]:
+    found = measure_evolution(table, header["wordings"])
+    if "views" in header:
+        calibrators = header["views"]["calibrated"]["calibrators"]
+        found["views"] = measure_views(table, header["wordings"]["seed"]["type"], calibrators)
+    return found
 
 
 def _kept_wording_problems(receipt: Receipt) -> Iterator[str]:

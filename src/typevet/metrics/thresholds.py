@@ -146,7 +146,8 @@ def _effective_rows(units: Ints) -> Floats:
 
 def _chance(shares: Floats, rows: Floats, target: float) -> Floats:
     """Of a share at least this high, were the true rate `target`."""
-    return np.where(shares > 0, betainc(shares * rows, (1 - shares) * rows + 1, target), 1.0)
+    tail = betainc(shares * rows, (1 - shares) * rows + 1, target)
+    return np.asarray(np.where(shares > 0, tail, 1.0))
 
 
 def _lower_bound(share: float, rows: float, risk: float) -> float:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import count
+from typing import Any, cast
 
 import matplotlib as mpl
 import numpy as np
@@ -43,6 +44,8 @@ _STYLE = {
     "ytick.major.size": 0,
     "xtick.major.pad": 5,
 }
+_FAINT: dict[str, Any] = {"color": _MUTED, "lw": 1, "ms": 3, "alpha": 0.7}
+_BADGE: dict[str, Any] = {"size": 8, "weight": "bold", "ha": "center", "va": "center_baseline"}
 _FEWEST_ROWS_ON_THE_LINE = 5
 _QUARTERS = (0, 0.25, 0.5, 0.75, 1)
 _SHORT = StrMethodFormatter("{x:g}")
@@ -70,7 +73,7 @@ class Plotter:
             axes.fill_between(across, low, high, color=_BAND, linewidth=0, zorder=0.4)
             axes.plot([0, 1], [0, 1], color=_MUTED, linewidth=0.9, dashes=(4, 3))
             if other is not None:
-                axes.plot(*_steady(other), "o-", color=_MUTED, lw=1, ms=3, alpha=0.7)
+                axes.plot(*_steady(other), "o-", **_FAINT)
             axes.plot(*_steady(curve), color=_ACCENT)
             colours = np.array([_ACCENT] * len(curve.rows))
             colours[curve.outside] = _BAD
@@ -85,8 +88,7 @@ class Plotter:
     def risk(self, curve: RiskCurve, other: RiskCurve | None, marked: int | None) -> Markup:
         with _drawing("Share of rows answered, surest first", "Error among them") as axes:
             if other is not None:
-                faint = {"color": _MUTED, "lw": 1, "ms": 3, "alpha": 0.7}
-                axes.plot(*other.thinned(), "o-", markevery=[-1], **faint)
+                axes.plot(*other.thinned(), "o-", markevery=[-1], **_FAINT)
             coverage, risk = curve.thinned()
             axes.plot(coverage, risk, color=_ACCENT)
             axes.plot(coverage[-1], risk[-1], "o", color=_ACCENT, clip_on=False)
@@ -118,8 +120,7 @@ class Plotter:
             for step in lineage.steps:
                 point, colour = (step.judged_rows, step.score), _GOOD if step.final else _ACCENT
                 axes.plot(*point, "o", color=colour, mec=_CARD, ms=14, clip_on=False, zorder=4)
-                centred = {"ha": "center", "va": "center_baseline", "zorder": 5}
-                axes.text(*point, str(step.number), color=_CARD, size=8, weight="bold", **centred)
+                axes.text(*point, str(step.number), color=_CARD, zorder=5, **_BADGE)
             axes.set(xlim=(0, max(lineage.judged_rows, 1) * 1.03), ylim=(bottom, top))
             axes.xaxis.set_major_locator(MaxNLocator(4, integer=True, steps=[1, 2, 5, 10]))
             axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
@@ -129,7 +130,7 @@ class Plotter:
     def _svg(self, axes: Axes, title: str) -> Markup:
         drawn = io.StringIO()
         with mpl.rc_context({"svg.hashsalt": str(next(self._numbers))}):
-            axes.figure.savefig(drawn, format="svg", transparent=True)
+            cast(Figure, axes.figure).savefig(drawn, format="svg", transparent=True)
         document = drawn.getvalue()
         box = re.findall(r'viewBox="[^"]+"', document)[0]
         body = document.split("</metadata>")[1]

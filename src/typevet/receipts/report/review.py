@@ -67,7 +67,9 @@ def review_rows(
     doubts: dict[int, tuple[int, float | None]] = {}
     can_tell = table.sizes is None and len(np.unique(table.units)) >= FEWEST_ROWS
     if can_tell:
-        second = baseline and np.where(found[:, None], baseline.probabilities[in_data], 1.0)
+        second = None
+        if baseline:
+            second = np.where(found[:, None], baseline.probabilities[in_data], 1.0)
         pooled = _pooled_opinion(answers, second)
         can_tell = _is_skilled(pooled, table.gold)
         likeliest, share = pooled.argmax(axis=1), pooled.max(axis=1)

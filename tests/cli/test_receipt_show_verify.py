@@ -5,6 +5,7 @@ import jsonschema
 import pytest
 
 from tests.judged import (
+    CONFIG,
     SCHEMA,
     SPAM,
     eventful_receipt,
@@ -117,7 +118,7 @@ def test_what_is_no_receipt_exits_2(cli, judged, verb, path):
 def test_what_evolve_writes_follows_the_schema_and_verifies(cli, monkeypatch):
     port = FakeScoringPort(seeded_reply)
     monkeypatch.setattr("typevet.runtime.judge.open_backend", lambda settings: port)
-    write_config()
+    write_config(CONFIG | {"data": "rows.jsonl"})
     write_rows({"text": row["text"], "label": row["label"]} for row in recorded_rows(200))
     assert cli("evolve", "rows.jsonl", "--budget", 400, "-o", "e.json").code == 0
     jsonschema.validate(json.loads(Path("e.json").read_text()), SCHEMA)

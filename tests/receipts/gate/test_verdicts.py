@@ -201,3 +201,10 @@ def test_swapping_sides_mirrors_every_figure_and_row_order_moves_none(rows):
         if found.difference is not None:
             assert found.difference == pytest.approx(-back.metrics[metric].difference)
             assert found.interval[0] <= found.difference <= found.interval[1]
+
+
+def test_three_rows_of_a_rare_label_cannot_prove_a_margin_on_kappa():
+    gold = np.arange(300) < 3
+    base, new = (noul(gold * 1, np.where(gold, 0.99, no)) for no in (1e-9, 1e-3))
+    found = verdicts(diff_receipts(base, new, margins={"kappa": 0.1}))
+    assert (found["brier", "margin"], found["kappa", "margin"]) == ("pass", "inconclusive")

@@ -10,7 +10,8 @@ from typevet.metrics import scores
 from typevet.metrics.paired import mean_interval, student_quantile
 from typevet.metrics.resampling import block_weights, blocks_of
 from typevet.metrics.scores import Floats, Ints
-from typevet.metrics.totals import Sample, Totals, figures
+from typevet.metrics.summary import weighed
+from typevet.metrics.totals import Sample, Totals, figures, on_the_rarest_label
 
 _MEANS = ("accuracy", "brier", "log_loss", "mae", "rps", "coverage")
 _RESOLUTION = 1e-6
@@ -98,11 +99,13 @@ class Paired:
         for side, step in zip(self._sides, (1, -1), strict=True):
             by_block, imagined = side.totals(blocks)
             seen = {name: values.sum(axis=0) for name, values in by_block.items()}
-            drawn = {
-                name: weights @ np.concatenate([values, imagined[name][::step]])
+            if side.sample.sizes is None:
+                imagined = on_the_rarest_label(imagined, seen)
+            with_imagined = {
+                name: np.concatenate([values, imagined[name][::step]])
                 for name, values in by_block.items()
             }
-            found.append((_figures(seen, seen), _figures(drawn, seen)))
+            found.append((_figures(seen, seen), _figures(weighed(weights, with_imagined), seen)))
         return found
 
 

@@ -14,14 +14,16 @@ from typevet.runtime.judge import Judge
 
 
 def timed(command, **variables):
-    """Seconds and peak GB of one process."""
+    """Seconds, and what one process used. Too few busy cores mean that the machine was shared."""
     start = time.perf_counter()
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     process = subprocess.Popen(list(map(str, command)), env=os.environ | variables, **quiet)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"This failed: {command}")
-    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9
+    seconds = time.perf_counter() - start
+    cores = (usage.ru_utime + usage.ru_stime) / seconds
+    return seconds, f"{usage.ru_maxrss * 1024 / 1e9:.2f} GB, {cores:.2f} cores"
 
 
 def peer_job(config, rows):
@@ -43,12 +45,12 @@ def compare(options, scratch):
     job.write_text(json.dumps(peer_job(config, rows)))
     output = scratch / "output.json"
     judge = [sys.executable, "-m", "typevet", "judge", data, "-c", config, "-o", output]
-    ours, memory = timed(judge, TYPEVET_CACHE_DIR=str(scratch / "cache"))
-    print(f"typevet: {len(rows)} rows in {ours:.1f} s, {memory:.2f} GB", flush=True)
+    ours, used = timed(judge, TYPEVET_CACHE_DIR=str(scratch / "cache"))
+    print(f"typevet: {len(rows)} rows in {ours:.1f} s, {used}", flush=True)
     judged = json.loads(output.read_bytes())["rows"]
     for batch in options.batches:
         script = Path(__file__).with_name("embedded_peer.py")
-        seconds, memory = timed([options.peer, script, job, output, *batch.split(":")])
+        seconds, used = timed([options.peer, script, job, output, *batch.split(":")])
         theirs = json.loads(output.read_bytes())
         gap = max(
             abs(mine - other)
@@ -58,7 +60,7 @@ def compare(options, scratch):
             )
         )
         print(
-            f"transformers {batch}: {seconds:.1f} s ({seconds / ours:.2f}x), {memory:.2f} GB, "
+            f"transformers {batch}: {seconds:.1f} s ({seconds / ours:.2f}x), {used}, "
             f"largest difference {gap:.1e}",
             flush=True,
         )

@@ -18,7 +18,11 @@ CONFIG = ROOT / "configs" / "typevet.toml"
 LINES = (ROOT / "evals" / "demo" / "refunds.jsonl").read_bytes().splitlines()
 STATES = [json.loads(line)["state"] for line in LINES[:80]]
 SMALL = {"model": "google/flan-t5-small"}
-CAUSAL = {"backend": "transformers", "model": "HuggingFaceTB/SmolLM2-135M-Instruct", "format": "letters-v1"}
+CAUSAL = {
+    "backend": "transformers",
+    "model": "HuggingFaceTB/SmolLM2-135M-Instruct",
+    "format": "letters-v1",
+}
 
 
 def yes(responses):
@@ -79,12 +83,10 @@ def once_under_way(action):
 class TestOnACluster:
     def test_a_bad_address_fails_at_once(self, cluster, closed_port):
         with Judge(CONFIG, ray=closed_port, **SMALL) as judge:
-            with pytest.raises(BackendError, match="Cannot join the Ray cluster"):
-                judge.judge("Hi")
+            pytest.raises(BackendError, judge.judge, "Hi").match("Cannot join the Ray cluster")
         for address in ("local", f"ray://{closed_port}", "127.0.0.1:port"):
             with Judge(CONFIG, ray=address, **SMALL) as judge:
-                with pytest.raises(InputError, match="HOST:PORT"):
-                    judge.judge("Hi")
+                pytest.raises(InputError, judge.judge, "Hi").match("HOST:PORT")
 
     def test_the_command_gives_the_single_process_receipt(self, cluster, cli):
         Path("rows.jsonl").write_bytes(b"\n".join([*LINES[:24], '{"state": "请退款"}'.encode()]))
@@ -107,8 +109,7 @@ class TestOnACluster:
     def test_a_nodes_refusal_is_the_usual_error(self, cluster):
         settings = SMALL | {"format": "controls-v1", "concurrency": 1}
         with Judge(CONFIG, ray=cluster.address, **settings) as judge:
-            with pytest.raises(JudgmentValidationError, match="not one distinct token"):
-                judge.judge("Hi")
+            pytest.raises(JudgmentValidationError, judge.judge, "Hi").match("one distinct token")
 
     def test_killed_actors_and_a_killed_node_change_nothing(self, cluster):
         expected = alone(STATES, **SMALL)

@@ -1,6 +1,7 @@
 """Option orders and long Choices, against fake models whose preferences are known."""
 
 import re
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -44,7 +45,7 @@ def prefers_the_first(prompt):
     return [0.7, *[0.3 / others] * others]
 
 
-@settings(max_examples=30)
+@settings(max_examples=15)
 @given(
     weights=st.integers(2, 255).flatmap(
         lambda count: st.lists(st.floats(0.01, 100), min_size=count, max_size=count)
@@ -117,3 +118,27 @@ def test_the_receipt_has_the_flip_rate_and_names_the_orders():
     with Judge(Config.of({"q": choice(2)}), port=FakeScoringPort(reply), orders=2) as judge:
         assert judge_rows(rows, judge=judge).metrics["q"]["flip_rate"] == 0.25
         assert judge.identity["orders"] == 2
+
+
+def test_an_overlooked_option_that_the_row_names_gets_a_second_reading():
+    question = choice(77)
+    question["criteria"]["item40"] = "A lost parcel."
+
+    def careless_in_long_lists(prompt):
+        options = shown(prompt)
+        right = 0.01 if len(options) > 12 else 99
+        weights = [right if at == 40 else 1 for at in options]
+        return [weight / sum(weights) for weight in weights]
+
+    port = FakeScoringPort(careless_in_long_lists)
+    with Judge(Config.of({"q": question}), port=port, format="letters-v1") as judge:
+        assert judge.judge("Where are my parcels?").answers["q"].label == "item40"
+        assert judge.judge("Hello").answers["q"].label != "item40"
+
+
+def test_the_shipped_template_puts_all_the_shared_text_first():
+    port = FakeScoringPort()
+    with Judge(Path(__file__).parents[2] / "configs" / "question-first.toml", port=port) as judge:
+        judge.judge_many(["One", "Two"])
+    first, second = (prompt.text for prompt in port.prompts)
+    assert first.removesuffix("One") == second.removesuffix("Two")

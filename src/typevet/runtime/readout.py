@@ -13,6 +13,8 @@ from typevet.errors import RowError
 from typevet.prompts.formats import Layout
 from typevet.prompts.prompt import Prompt
 from typevet.questions.answers import softmax
+from typevet.questions.types import Question, Score
+from typevet.runtime.wildcards import nearest_options
 
 MIN_OPTION_MASS = 0.05
 MAX_BOUNDED_SHARE = 0.01
@@ -20,6 +22,8 @@ TOO_LONG = "too_long"
 
 _ROUNDING = 1e-2  # half-precision servers overshoot a total of one
 _FINALISTS_PER_GROUP = 2
+_WILDCARDS = 4
+_ORDERS_OF_A_FINAL = 2
 
 type Steps[Result] = Generator[list[Prompt], list[Outcome], Result]
 
@@ -94,6 +98,7 @@ class Reader:
 
     render: Callable[[tuple[int, ...]], tuple[Layout, Prompt]]
     temperature: float
+    question: Question | None = None
 
     def in_orders(self, orders: Sequence[tuple[int, ...]], fit: int) -> Steps[Reading | RowError]:
         """The mean over option orders, with at most `fit` options a prompt."""
@@ -137,7 +142,14 @@ class Reader:
         if isinstance(heats, RowError):
             return heats
         losers = {at for heat in heats for at in _losers(heat)}
-        final = yield from self.in_order(tuple(at for at in shown if at not in losers), fit)
+        if self.question:
+            nearest = nearest_options(self.question, self.render(groups[-1])[1].state)
+            losers -= {*[at for at in nearest if at in losers][: min(_WILDCARDS, len(losers) // 4)]}
+        finalists = tuple(at for at in shown if at not in losers)
+        # The final decides the answer, and costs little beside the heats.
+        wanted = _ORDERS_OF_A_FINAL if len(finalists) <= fit else 1
+        orders = option_orders(finalists, wanted, isinstance(self.question, Score))
+        final = yield from self.in_orders(orders, fit)
         if isinstance(final, RowError):
             return final
         weights = dict(final.shares)

@@ -1,6 +1,5 @@
 """A loaded model, run so that only answer positions reach the output layer."""
 
-import platform
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -18,13 +17,9 @@ class Network:
         self.config = model.config.get_text_config(decoder=True)
         self.device = model.device
         self.lock = threading.RLock()
-        self.pass_tokens = 512 if self.device.type == "cpu" else 4096
+        self.pass_tokens = 256 if self.device.type == "cpu" else 4096
         """About how many tokens one forward pass should compute."""
         self.computed_tokens = 0
-        if self.device.type == "cpu" and model.dtype == torch.float32 and _has_onednn():
-            for module in model.modules():
-                if type(module) is torch.nn.Linear:
-                    module.__class__ = _OneDnnLinear
 
     def forward(
         self, rows: Sequence[Ids], answers: Sequence[tuple[int, int]], **inputs: Any
@@ -101,20 +96,6 @@ class Network:
         if not isinstance(value, torch.Tensor):
             return value
         return value.to(self.device, self.model.dtype if value.is_floating_point() else None)
-
-
-class _OneDnnLinear(torch.nn.Linear):  # type: ignore[misc]
-    """The same float32 product through oneDNN. Torch's default, MKL, is half as fast on AMD."""
-
-    def forward(self, hidden: torch.Tensor) -> torch.Tensor:
-        if hidden.numel() <= self.in_features:
-            return super().forward(hidden)
-        return torch.ops.mkldnn._linear_pointwise(hidden, self.weight, self.bias, "none", [], "")
-
-
-def _has_onednn() -> bool:
-    on_x86 = platform.machine().lower() in ("x86_64", "amd64")
-    return on_x86 and hasattr(torch.ops.mkldnn, "_linear_pointwise")
 
 
 @contextmanager

@@ -30,8 +30,6 @@ _TRAITS = {
     "a date or time": re.compile(r"\b\d{1,2}[:/]\d\d\b|\b\d{4}-\d\d-\d\d\b"),
 }
 _MOST_TERMS = 4_000
-_WEAKEST_EVIDENCE = 2.5
-"""Standard errors between a cue's rate inside a label and outside it."""
 _COVERED_WEIGHT = 0.6
 
 
@@ -48,6 +46,9 @@ class CueMiner:
 
     def __init__(self, texts: Sequence[str], gold: NDArray[np.int64]) -> None:
         self._gold = gold
+        # Standard errors between a cue's rate inside a label and outside it. Few rows have fewer
+        # words that could pass by chance.
+        self._weakest_evidence = 2.5 if len(texts) >= 100 else 1.7
         found = [_terms(text) for text in texts]
         counts = Counter(term for terms in found for term in terms)
         as_name = Counter(name.lower() for text in texts for name in set(_NAME.findall(text)))
@@ -73,7 +74,7 @@ class CueMiner:
         outside = ~inside if rivals is None else np.isin(self._gold, list(rivals))
         if not (inside.any() and outside.any() and self._terms):
             return []
-        open_ = self._evidence(inside, outside) >= _WEAKEST_EVIDENCE
+        open_ = self._evidence(inside, outside) >= self._weakest_evidence
         open_ &= self._has[inside].sum(axis=0) >= (3 if inside.sum() >= 20 else 2)
         open_ &= np.array([is_trait(term) == traits for term in self._terms])
         false_alarms = self._has[outside].sum(axis=0)

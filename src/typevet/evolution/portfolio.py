@@ -12,6 +12,7 @@ _PRIOR_TRIES = 2.5
 _FAMILY_SHARE = 0.3
 """How much a relative's result counts, beside a proposer's own."""
 _TRIES_FOR_SOMETHING_NEW = 6
+_TRIES_OF_ONE_EDIT = 2
 
 
 class Portfolio:
@@ -22,6 +23,7 @@ class Portfolio:
         self._promises = [(proposer, promise) for proposer, promise in promises if promise > 0]
         self._tries: Counter[str] = Counter()
         self._wins: Counter[str] = Counter()
+        self._edits: Counter[tuple[tuple[str, str], ...]] = Counter()
         self._tried = {wording_id(evidence.components.seed)}
 
     def ranked(self) -> Iterator[Proposer]:
@@ -33,9 +35,11 @@ class Portfolio:
     def child(self, proposer: Proposer, parent: Wording) -> Wording | None:
         """A wording that this run has not seen, if the proposer has one."""
         for _ in range(_TRIES_FOR_SOMETHING_NEW):
-            child = {**parent, **proposer.propose(parent, self._evidence, self._rng)}
-            if (digest := wording_id(child)) not in self._tried:
-                self._tried.add(digest)
+            edit = proposer.propose(parent, self._evidence, self._rng)
+            child, same = {**parent, **edit}, tuple(edit.items())
+            if wording_id(child) not in self._tried and self._edits[same] < _TRIES_OF_ONE_EDIT:
+                self._tried.add(wording_id(child))
+                self._edits[same] += 1
                 return child
         return None
 

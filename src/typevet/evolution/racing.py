@@ -19,6 +19,7 @@ OBJECTIVES: tuple[Objective, ...] = ("raw", "calibrated")
 type Floats = NDArray[np.float64]
 
 _FIRST_SAMPLE = {"raw": 16, "calibrated": 64}  # a calibrator needs rows to fit on
+_RACES_PER_DRAW = 4
 _FINAL_BAR = 0.8
 """Standard errors by which a child must lead once the rows run out."""
 _SMALLEST_GAIN = 0.01
@@ -45,7 +46,7 @@ class Track:
         self._rng = np.random.default_rng(seed)
         self._gold = trials.gold(rows)
         self._latest_loss = np.zeros(len(rows))
-        self._lots = self._draw_lots()
+        self._lots, self._races_on_draw = self._draw_lots(), 0
 
     def reward(self, wording: Wording) -> float:
         """On every row."""
@@ -53,10 +54,13 @@ class Track:
         return 1 - float(self._latest_loss.mean())
 
     def race(self, parent: Wording, child: Wording) -> Result:
-        # A parent that won early keeps its draw, so its answers serve again.
-        if not self._trials.unjudged(parent, self.rows):
+        known = not self._trials.unjudged(parent, self.rows)
+        if known:
             self.reward(parent)
-            self._lots = self._draw_lots()
+        # A new draw costs rows for a parent that won early, so one draw serves a few races.
+        if known or self._races_on_draw >= _RACES_PER_DRAW:
+            self._lots, self._races_on_draw = self._draw_lots(), 0
+        self._races_on_draw += 1
         for sample, weights in self._samples():
             self._afford(parent, child, sample)
             before, after = self._losses(parent, sample), self._losses(child, sample)
@@ -69,6 +73,7 @@ class Track:
                 break
         if won:
             self._latest_loss[sample] = after
+            self._races_on_draw = _RACES_PER_DRAW  # the rows that it won on flatter it
         return Result(won, gain, 1 - float(weights @ after), len(sample))
 
     def _afford(self, parent: Wording, child: Wording, sample: NDArray[np.intp]) -> None:

@@ -42,7 +42,8 @@ class Search:
         seed = self.components.seed
         reward = self._scores[wording_id(seed)] = self.track.reward(seed)
         self._record(None, seed, "seed", "seed", None, reward)
-        logging.getLogger("gepa_adk").addHandler(logging.NullHandler())
+        # The engine warns of each loser that the validator turns away, which here is routine.
+        logging.getLogger("gepa_adk.engine.async_engine").setLevel(logging.ERROR)
         engine: AsyncGEPAEngine[Any, Any, Any] = AsyncGEPAEngine(
             adapter=self,
             config=EvolutionConfig(

@@ -115,7 +115,7 @@ def _check_option_line(template: str, format_name: str) -> None:
     # A letter or digit that touches the control would make it another word.
     marks = {"control": "\0", "label": "\1", "description": "\2"}
     wanted = re.escape(OPTION_LINES[format_name].format_map(marks))
-    if not re.search(rf"(?<![\w\x02]){wanted}", re.sub("[\0-\2]", "", line).format_map(marks)):
+    if not re.search(rf"(?<![\w\x02]){wanted}", re.sub("[\0-\2]", "?", line).format_map(marks)):
         raise TextPartsError(
             f"option_block drops a control line: in {format_name} the option line must hold "
             f"{OPTION_LINES[format_name]}."

@@ -15,7 +15,7 @@ class Lean(Menu):
     name = family = "lean"
 
     def promise(self, evidence: Evidence) -> float:
-        return bool(evidence.criteria or evidence.evolves(INSTRUCTIONS)) and 0.35
+        return bool(evidence.criteria or evidence.evolves(INSTRUCTIONS)) and 0.15
 
     def edits(self, parent: Wording, evidence: Evidence) -> list[Wording]:
         if not (examples := evidence.look(parent)):

@@ -1,14 +1,15 @@
 """How often a chosen threshold or abstain level misses its target, by seeded simulation.
 
 Each trial draws rows from a miscalibrated judge, chooses as `typevet calibrate` does, and
-reads the true rate from a large fresh sample. The naive rule takes the level at which the
-observed rate just meets the target.
+reads the true rate from a fine grid of the judge's exact quantiles.
+The naive rule takes the level at which the observed rate just meets the target.
 """
 
 import argparse
 from itertools import product
 
 import numpy as np
+from scipy.special import ndtri
 
 from typevet.metrics.fitting import fit_calibrator
 from typevet.metrics.operating import Labelled, Levels, choose_levels, measure_levels
@@ -19,8 +20,19 @@ TARGETS = {"min_precision": 0.85, "min_recall": 0.85, "max_error": 0.08, "miss_c
 
 def draw(rng, rows, copies=1):
     gold = (rng.random(rows) < 0.35).astype(int)
-    yes = 1 / (1 + np.exp(-3 * (rng.normal(size=rows) + 2.2 * gold - 0.5)))
-    units = np.repeat(np.arange(rows), rng.integers(1, copies + 1, rows))
+    noise = rng.normal(size=rows)
+    return judged(gold, noise, np.repeat(np.arange(rows), rng.integers(1, copies + 1, rows)))
+
+
+def exact_population():
+    """A random sample would shift every trial's truth by the same error."""
+    counts = (26_000, 14_000)
+    noise = np.concatenate([ndtri((np.arange(count) + 0.5) / count) for count in counts])
+    return judged(np.repeat([0, 1], counts), noise, np.arange(sum(counts)))
+
+
+def judged(gold, noise, units):
+    yes = 1 / (1 + np.exp(-3 * (noise + 2.2 * gold - 0.5)))
     return Labelled(np.column_stack([1 - yes, yes])[units], gold[units], units, "noul")
 
 
@@ -46,7 +58,7 @@ def naive_precision(fit, population):
 
 def simulate(rows, method, copies, trials):
     rng = np.random.default_rng(0)
-    population = draw(rng, 40_000)
+    population = exact_population()
     counts = {name: np.zeros(3) for name in TARGETS}
     naive = 0
     for _ in range(trials):

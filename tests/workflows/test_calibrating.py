@@ -133,6 +133,13 @@ def test_cross_fitting_does_not_flatter_a_judge_of_pure_noise():
     assert result.check.after["brier"] >= 0.25
 
 
+def test_no_calibrator_means_no_change_whatever_the_folds_chose():
+    for seed in range(8):
+        rows = split_rows(120, stated=lambda truth: truth**1.6, seed=seed)
+        result = calibrate(rows, cross_fit=True)["spam"]
+        assert (result.check.after == result.check.before) == (result.method == "none")
+
+
 def test_without_held_out_rows_the_folds_check_the_levels_too():
     rows = [row | {"split": "train"} for row in split_rows(400)]
     result = calibrate(rows, targets={"min_recall": 0.9})["spam"]

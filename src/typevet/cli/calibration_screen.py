@@ -72,7 +72,7 @@ def _findings(result: QuestionCalibration) -> Iterator[Finding]:
     moved = f"{_loss_name(result)} changes by {change:+.3f} ({low:+.3f} to {high:+.3f})."
     method = f"{result.method.capitalize()} calibration"
     if result.method == "none":
-        why = "None does clearly better than the raw probabilities." * bool(result.fit.losses)
+        why = "No method clearly beats the raw probabilities." * bool(result.fit.losses)
         yield Finding("unsure", "No calibrator.", why)
     elif high < 0:
         yield Finding("good", f"{method} helps.", moved)

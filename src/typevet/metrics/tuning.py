@@ -70,6 +70,8 @@ def check_on(rows: Labelled, fit: Fit, recipe: Recipe) -> Check:
 
 def check_across_folds(rows: Labelled, fit: Fit, recipe: Recipe) -> Check:
     """Each fold meets the whole recipe, choice of method included, as the others fitted it."""
+    if fit.calibrator is None:  # a fold's calibrator must not lend its gain to the raw judge
+        recipe = replace(recipe, method="none")
     calibrated = np.empty_like(rows.probabilities)
     chosen, answered = np.empty_like(rows.gold), np.empty(len(rows.gold), bool)
     fold = assign_folds(rows.gold, rows.units, FOLDS, seed=1)

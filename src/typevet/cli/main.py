@@ -1,6 +1,7 @@
 """The `typevet` command. Each command's module imports the library only when it runs."""
 
 import io
+import os
 import sys
 from importlib import import_module
 from typing import Annotated
@@ -41,6 +42,8 @@ app.add_typer(receipt, name="receipt")
 
 
 def main() -> None:
+    # The metrics' matrices are small: a thread pool for them only slows the start.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):  # a Windows pipe cannot hold every row's script
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -14,7 +14,7 @@ from typevet.metrics.calibrators import Calibrator
 from typevet.metrics.fitting import fit_calibrator
 from typevet.prompts.text_parts import TEXT_PART_NAMES
 from typevet.receipts.evolution import evolution_receipt
-from typevet.receipts.measuring import measure_evolution
+from typevet.receipts.measuring import measure_views
 from typevet.receipts.model import Receipt
 from typevet.runtime.judge import Judge
 from typevet.runtime.runner import Progress
@@ -43,7 +43,9 @@ class Prover:
         seed = self._receipt(configs["seed"], progress)
         unchanged = winner == self.components.seed
         evolved = seed if unchanged else self._receipt(configs["evolved"], progress)
-        views = _both_views(evolution_receipt(seed, evolved, {}), calibrators)
+        both = evolution_receipt(seed, evolved, {}).tables[self.plan.name].by_id()
+        fitted = {arm: own.model_dump(exclude_none=True) for arm, own in calibrators.items()}
+        views = measure_views(both, self.trials.kind, fitted)
         return evolution_receipt(seed, evolved, {**details, "views": views}), configs["evolved"]
 
     def _calibrator(self, wording: Wording) -> Calibrator:
@@ -96,17 +98,3 @@ class Prover:
         alone = Receipt.sealed(header, {name: whole.tables[name]})
         alone.messages = whole.messages
         return alone
-
-
-def _both_views(receipt: Receipt, calibrators: Mapping[str, Calibrator]) -> dict[str, Any]:
-    """A gain that calibration takes away was a shift, and no better reading of the rows."""
-    (table,) = receipt.tables.values()
-    raw = {arm: {"type": entry["type"]} for arm, entry in receipt["wordings"].items()}
-    fitted = {
-        arm: calibrator.model_dump(exclude_none=True) for arm, calibrator in calibrators.items()
-    }
-    calibrated = {arm: entry | {"calibrator": fitted[arm]} for arm, entry in raw.items()}
-    return {
-        "raw": measure_evolution(table.by_id(), raw),
-        "calibrated": measure_evolution(table.by_id(), calibrated) | {"calibrators": fitted},
-    }

@@ -97,7 +97,10 @@ def evolve_wording(
         if chat is None and (reflector or reflector_url):
             model = reflector if isinstance(reflector, str) else None
             chat = open_reflector(model, reflector_url, reflector_key_env, judge.settings, opened)
-        return _Run(plan, judge, named, chat, seed, watcher).finish(time_limit)
+        evolution = _Run(plan, judge, named, chat, seed, watcher).finish(time_limit)
+    if isinstance(rows, str | Path):
+        evolution.receipt["run"]["rows_file"] = Path(rows).name.encode(errors="replace").decode()
+    return evolution
 
 
 @dataclass(frozen=True)

@@ -54,7 +54,9 @@ class Search:
                 stop_callbacks=[lambda state: self.stopped is not None],
                 proposal_validator=self._turn_away_losers,
             ),
-            initial_candidate=Candidate(components={name: seed[name] for name in self.components.names}),
+            initial_candidate=Candidate(
+                components={name: seed[name] for name in self.components.names}
+            ),
             batch=[self.track.rows],
             component_selector=self,
         )

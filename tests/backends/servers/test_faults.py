@@ -44,7 +44,14 @@ def unreliable(rate):
 
 
 @pytest.mark.parametrize(
-    ("kind", "count"), [(OpenAI, 2000), (Vllm, 100), (LlamaCpp, 100), (SystemOne, 100)]
+    ("kind", "count"),
+    [
+        pytest.param(OpenAI, 2000, marks=pytest.mark.heavy),
+        (OpenAI, 100),
+        (Vllm, 100),
+        (LlamaCpp, 100),
+        (SystemOne, 100),
+    ],
 )
 def test_a_fifth_of_calls_failing_changes_no_answer(kind, count):
     runs = []

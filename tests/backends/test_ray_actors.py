@@ -34,6 +34,12 @@ def alone(states, **settings):
         return pytest.approx(yes(judge.judge_many(states)), abs=1e-5)
 
 
+def refusal(kind, **settings):
+    with Judge(CONFIG, **SMALL, **settings) as judge, pytest.raises(kind) as refused:
+        judge.judge("Hi")
+    return str(refused.value)
+
+
 @pytest.fixture
 def closed_port():
     with socket.socket() as held:
@@ -82,11 +88,9 @@ def once_under_way(action):
 @pytest.mark.heavy
 class TestOnACluster:
     def test_a_bad_address_fails_at_once(self, cluster, closed_port):
-        with Judge(CONFIG, ray=closed_port, **SMALL) as judge:
-            pytest.raises(BackendError, judge.judge, "Hi").match("Cannot join the Ray cluster")
+        assert "Cannot join the Ray cluster" in refusal(BackendError, ray=closed_port)
         for address in ("local", f"ray://{closed_port}", "127.0.0.1:port"):
-            with Judge(CONFIG, ray=address, **SMALL) as judge:
-                pytest.raises(InputError, judge.judge, "Hi").match("HOST:PORT")
+            assert "HOST:PORT" in refusal(InputError, ray=address)
 
     def test_the_command_gives_the_single_process_receipt(self, cluster, cli):
         Path("rows.jsonl").write_bytes(b"\n".join([*LINES[:24], '{"state": "请退款"}'.encode()]))
@@ -107,9 +111,8 @@ class TestOnACluster:
             assert len(actor_pids(cluster)) == 1
 
     def test_a_nodes_refusal_is_the_usual_error(self, cluster):
-        settings = SMALL | {"format": "controls-v1", "concurrency": 1}
-        with Judge(CONFIG, ray=cluster.address, **settings) as judge:
-            pytest.raises(JudgmentValidationError, judge.judge, "Hi").match("one distinct token")
+        settings = {"ray": cluster.address, "format": "controls-v1", "concurrency": 1}
+        assert "not one distinct token" in refusal(JudgmentValidationError, **settings)
 
     def test_killed_actors_and_a_killed_node_change_nothing(self, cluster):
         expected = alone(STATES, **SMALL)

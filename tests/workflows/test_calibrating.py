@@ -175,6 +175,15 @@ def test_only_the_rows_that_are_used_are_judged():
     assert (len(port.prompts), result["spam"].fitted_rows) == (80, 40)
 
 
+@pytest.mark.parametrize(("format", "shown"), [("letters-v1", False), ("classifier-v1", True)])
+def test_one_question_is_asked_as_it_will_be_deployed(format, shown):
+    rows = [{"text": f"n {n}", "gold": {"spam": n % 2}} for n in range(60)]
+    port = FakeScoringPort(seeded_reply)
+    with Judge({"questions": {"spam": SPAM, "team": TEAM}}, port=port, format=format) as judge:
+        calibrate_rows(rows, judge=judge, question="spam")
+    assert any("Which team?" in prompt.text for prompt in port.prompts) == shown
+
+
 def test_failed_rows_stop_the_fit_unless_skipped():
     rows = split_rows(90)
     rows[0]["text"] = "broken"

@@ -18,6 +18,7 @@ from typevet.metrics.fitting import METHODS
 from typevet.metrics.operating import Labelled, Levels
 from typevet.metrics.targets import Targets
 from typevet.metrics.tuning import MethodChoice, Recipe, check_across_folds, check_on
+from typevet.prompts.text_parts import OPTION_LINES
 from typevet.questions.types import explain
 from typevet.receipts.model import Receipt
 from typevet.runtime.judge import Judge
@@ -69,10 +70,10 @@ def calibrate_rows(
     }
     with ExitStack() as opened:
         judge = judge or opened.enter_context(open_judge(config, **settings))
-        raw = judge.with_config(_uncalibrated(judge.config, names))
+        raw = judge.with_config(_uncalibrated(judge, names))
         receipt = judge_rows(_planned(dataset, plans), judge=raw, progress_for=progress_for)
-    if receipt.errors and not skip_errors:
-        raise _failure(receipt)
+    if not skip_errors:
+        _require_answers(receipt, names)
     results = {
         name: _calibrate(receipt, name, plans[name], recipes[name], config.tuning(name), raw)
         for name in names
@@ -118,21 +119,29 @@ def _planned(dataset: Dataset, plans: Mapping[str, Plan]) -> Dataset:
     return Dataset(lambda: (row for row in dataset if row.record_id in splits), [*splits.values()])
 
 
-def _uncalibrated(config: Config, names: Sequence[str]) -> Config:
-    """Without the old numbers, which may be bound to another judge or wording."""
+def _uncalibrated(judge: Judge, names: Sequence[str]) -> Config:
+    """Without the old numbers, which may be bound to another judge or wording.
+
+    Other questions stay where the format shows them to the judge, since they move its answers.
+    """
+    config = judge.config
+    asked = names if judge.format_name in OPTION_LINES else list(config.questions)
     return replace(
         config,
-        questions={name: config.questions[name] for name in names},
-        tunings={name: Tuning(text_parts=config.tuning(name).text_parts) for name in names},
+        questions={name: config.questions[name] for name in asked},
+        tunings={name: Tuning(text_parts=config.tuning(name).text_parts) for name in asked},
     )
 
 
-def _failure(receipt: Receipt) -> CalibrationError:
-    code, message = next(iter(receipt.messages.items()))
-    return CalibrationError(
-        f"{receipt.errors:,} answers are missing, so nothing was fitted ({code}: {message}) Run "
-        "the same command to retry them, or leave them out with --skip-errors."
-    )
+def _require_answers(receipt: Receipt, names: Sequence[str]) -> None:
+    for name in names:
+        table = receipt.tables[name]
+        if len(codes := table.errors[table.failed]):
+            raise CalibrationError(
+                f"{name}: {len(codes):,} of {len(table):,} rows could not be judged, so nothing "
+                f"was fitted. {codes[0]}: {receipt.messages[codes[0]]} Run the same command to "
+                "retry them, or leave them out with --skip-errors."
+            )
 
 
 def _calibrate(

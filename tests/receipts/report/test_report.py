@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from tests.evolving import evolve
 from tests.judged import (
     CONFIG,
     SPAM,
@@ -117,6 +118,16 @@ def test_an_evolution_shows_its_lineage_and_the_search():
     assert "Of 3 proposals, 1 won, 1 lost and 1 was rejected unscored (1 too long)." in words(page)
     assert "Is it <del>spam</del><ins>an advert</ins>?" in page
     assert 'aria-label="Reward against rows judged"' in page
+
+
+def test_a_real_search_marks_its_winner_and_shows_both_views():
+    receipt = evolve().receipt
+    page = report_html(receipt)
+    winners = sum(entry["fate"] == "accepted" for entry in receipt["history"])
+    assert page.count('class="badge"') == winners + 1 > 1
+    assert len(re.findall(r'<li class="good">\s*<span class="badge"', page)) == 1
+    calibrated = receipt["views"]["calibrated"]["held_out"]["evolved"]
+    assert f"Evolved, calibrated {calibrated['accuracy']:.3f}" in words(page)
 
 
 def test_planted_wrong_labels_are_found_and_a_baseline_that_wins_says_so():

@@ -112,6 +112,7 @@ class Plotter:
             axes.step(*ahead, where="post", color=_ACCENT)
             spread = max(max(scores) - min(scores), 0.02)
             bottom, top = min(scores) - 0.45 * spread, max(scores) + 0.2 * spread
+            top = max([top, *(score + 0.05 * spread for _, score in lineage.losers)])
             if lineage.losers:
                 spent, lost = np.array(lineage.losers).T
                 for marker, which in (("o", lost >= bottom), ("v", lost < bottom)):
@@ -122,7 +123,7 @@ class Plotter:
                 axes.plot(*point, "o", color=colour, mec=_CARD, ms=14, clip_on=False, zorder=4)
                 axes.text(*point, str(step.number), color=_CARD, zorder=5, **_BADGE)
             axes.set(xlim=(0, max(lineage.judged_rows, 1) * 1.03), ylim=(bottom, top))
-            axes.xaxis.set_major_locator(MaxNLocator(4, integer=True, steps=[1, 2, 5, 10]))
+            axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
             axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
             axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
             return self._svg(axes, "Reward against rows judged")

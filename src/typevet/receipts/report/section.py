@@ -27,7 +27,7 @@ from typevet.receipts.report.lineage import Lineage, evolution_finding, lineage_
 from typevet.receipts.report.plots import Plotter
 from typevet.receipts.report.review import Review, review_rows
 from typevet.receipts.report.texts import Texts
-from typevet.receipts.table import UNLABELLED
+from typevet.receipts.table import ARMS, UNLABELLED
 
 _LONGEST_LEVEL_NAME = 28
 
@@ -75,6 +75,8 @@ class Section:
             yield f"{counted(block['unlabelled'], 'row')} left out for want of gold."
         if block["units"] < block["rows"]:
             yield f"Duplicates and groups count once in intervals: {block['units']:,} units."
+        if (looks := self.receipt.header.get("held_out_looks", 1)) not in (0, 1):
+            yield f"These held-out rows have tested {looks} wordings, so a lucky gain is likelier."
         if block.get("flip_rate"):
             yield f"The option order changed the answer on {block['flip_rate']:.1%} of rows."
 
@@ -124,6 +126,16 @@ class Section:
     @cached_property
     def lineage(self) -> Lineage | None:
         return lineage_of(self.receipt) if self.evolved else None
+
+    @property
+    def held_out(self) -> dict[str, Block]:
+        """Both wordings of an evolution, raw and calibrated where the receipt has both."""
+        views = self.receipt.header.get("views") or {"": self.receipt.header}
+        return {
+            ", ".join(filter(None, (arm.capitalize(), view))): outcome["held_out"][arm]
+            for view, outcome in views.items()
+            for arm in ARMS
+        }
 
     def reliability_plot(self) -> Markup:
         other = self.other and reliability_curve(self.other[1])

@@ -5,12 +5,12 @@ With `--jevassert PROGRAM`, that peer's `compare` gets the same answers in the s
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
-from statistics import median
 
 import numpy as np
 
@@ -53,6 +53,10 @@ def write_inputs(folder, count):
     )
 
 
+def clocks():
+    return np.array([time.perf_counter(), sum(os.times()[:4])])
+
+
 def measure(folder, peer, repeats):
     def process(*command):
         return lambda: subprocess.run(command, cwd=folder, check=True, stdout=subprocess.DEVNULL)
@@ -66,10 +70,11 @@ def measure(folder, peer, repeats):
     seconds = {name: [] for name in ways}
     for _ in range(repeats):
         for name, run in ways.items():
-            started = time.perf_counter()
+            started = clocks()
             run()
-            seconds[name].append(time.perf_counter() - started)
-    return {name: round(median(times), 3) for name, times in seconds.items()}
+            seconds[name].append(clocks() - started)
+    medians = {name: np.median(times, axis=0) for name, times in seconds.items()}
+    return {name: f"{wall:.2f} s, {cpu:.2f} s of CPU" for name, (wall, cpu) in medians.items()}
 
 
 def main():

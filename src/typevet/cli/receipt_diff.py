@@ -1,5 +1,6 @@
 """`typevet receipt diff`: the gate."""
 
+import os
 import sys
 from enum import StrEnum
 from pathlib import Path
@@ -66,6 +67,8 @@ def command(
     Exits 0 on a pass, 1 if it regressed, 2 if the receipts cannot be compared, and 3 if rows
     errored, are missing or are too few to tell.
     """
+    if "numpy" not in sys.modules:  # waking BLAS threads costs more than they save here
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from typevet.cli.output import note
     from typevet.config.reading import load_config
     from typevet.receipts.files import require_writable

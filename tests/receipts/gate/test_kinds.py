@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from tests.receipts.gate.builders import NOUL, codes, draw, noul, recorded, rows_of
+from typevet.evolution.run import evolve_wording
 from typevet.receipts.evolution import evolution_receipt
 from typevet.receipts.gate.diffing import diff_receipts
 from typevet.receipts.model import Receipt
@@ -144,3 +145,26 @@ def test_an_evolution_may_lack_only_the_held_out_rows_that_leak():
     assert codes(diff_receipts(noul(GOLD, YES, split=SPLITS), lacking)) == ["missing_rows"]
     rows = rows_of(GOLD, YES, split=SPLITS)
     assert diff_receipts(recorded([*rows, rows[2] | {"record_id": "x", "split": "train"}]), lacking)
+
+
+def test_a_real_evolution_stands_between_the_judgments_before_and_after_it():
+    def reply(prompt):
+        if prompt.text.count("jackpot") > 1:
+            return [0.05, 0.95]
+        return [0.9, 0.1] if "jackpot" in prompt.text and "lunch" in prompt.text else [0.5, 0.5]
+
+    def run(config, work):
+        with Judge(config, port=FakeScoringPort(reply, model="fake"), cache=False) as judge:
+            return work(rows, judge=judge)
+
+    rows = [
+        {"state": f"{['lunch', 'jackpot'][at % 2]} {at}", "gold": at % 2, "split": SPLITS[at]}
+        for at in range(150)
+    ]
+    config = {"questions": {"spam": NOUL}}
+    evolved = run(config, evolve_wording)
+    before, after = run(config, judge_rows), run(evolved.config, judge_rows)
+    pairs = [(before, evolved.receipt), (evolved.receipt, after), (before, after), (after, before)]
+    diffs = [diff_receipts(*pair) for pair in pairs]
+    assert [diff.verdict for diff in diffs] == ["pass", "pass", "pass", "regressed"]
+    assert {diff.questions["spam"].rows["compared"] for diff in diffs} == {50}

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,7 @@ from typevet.questions.types import MAX_OPTIONS
 
 _MOST_LEVELS = 11
 _UNORDERED = {"category", "class", "intent", "topic"}
+_NO_LABEL = {"-", "?", "#n/a", "n/a", "na", "nan", "null", "skip", "tbd", "unknown", "unsure"}
 _GENERIC = set(" ".join(USUAL_NAMES["gold"]).split()) - {"category"}
 _OPENING = "# A first draft. The judge reads the instructions and criteria: say what you mean.\n"
 
@@ -64,13 +66,18 @@ def _draft(survey: Survey, columns: Columns, notes: list[str]) -> tuple[dict[str
         raise RowProblem("a draft has one gold column. Add further questions to it by hand.")
     gold = survey.gold_column(columns)
     state = survey.state_columns(columns, gold)
-    notes.append(f"The judge reads {listing(state)}, and {gold!r} is the gold.")
+    golden = f"{gold!r} is the gold" if gold else "no column looks like labels"
+    notes.append(f"The judge reads {listing(state)}, and {golden}.")
     if unread := survey.unread_columns(columns, [*state, gold]):
         notes.append(f"It does not see {listing(unread)}.")
-    settled: dict[str, Any] = {"state": tuple(state), "gold": gold}
+    settled: dict[str, Any] = {"state": tuple(state), "gold": gold or columns.gold}
     if columns.id is None and (repeated := survey.repeated_id()):
         notes.append(f"{repeated!r} repeats, so it is not used as the id.")
         settled["id"] = ""
+    if not gold:
+        notes.append("Figures need labels: name them with --gold-column. --predictions needs none.")
+        placeholder = {"type": "noul", "instructions": "Is the answer yes?"}
+        return {"answer": placeholder}, columns.model_copy(update=settled)
     questions = {}
     parts = survey.columns[gold].parts
     for heading, column in (parts or {gold: survey.columns[gold]}).items():
@@ -144,8 +151,17 @@ def _noul(labels: Counter[str], positive: str | None) -> tuple[str, dict[str, An
         "instructions": f"Is this text {positive}?",
         "criteria": {"true": f"It is {positive}.", "false": f"It is not {positive}."},
     }
-    negative = {"negative": tuple(others)} if len(others) > 1 else {}
+    # With no `negative` in the draft, the reader asks the user about these labels.
+    in_doubt = any(_may_not_mean_no(folded(label), folded(positive)) for label in others)
+    negative = {"negative": tuple(others)} if len(others) > 1 and not in_doubt else {}
     return _name(f"is {positive}", "answer"), question, {"positive": positive, **negative}
+
+
+def _may_not_mean_no(label: str, positive: str) -> bool:
+    """A missing label, another word for the positive one, or a misspelling of it."""
+    same_answer = label in YES_AND_NO and YES_AND_NO[label] == YES_AND_NO.get(positive)
+    misspelt = get_close_matches(label, [positive], cutoff=0.75)
+    return label in _NO_LABEL or same_answer or bool(misspelt)
 
 
 def _name(words: str, otherwise: str) -> str:

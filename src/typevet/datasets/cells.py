@@ -15,6 +15,10 @@ _HALF_A_CHARACTER = re.compile("[\ud800-\udfff]")
 _WORD_GAPS = re.compile(r"(?<=[^\W_])[\s_-]+(?=[^\W_])")
 
 
+class UnsavedFormula(str):
+    """An Excel formula that was never calculated: empty, and refused where a value is needed."""
+
+
 def plain(value: Any) -> Any:
     """With NumPy's types as Python's, and every way to say "missing" as None."""
     if hasattr(value, "tolist"):

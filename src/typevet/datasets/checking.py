@@ -13,7 +13,7 @@ from typevet.datasets.leaks import LeakWatch
 from typevet.datasets.options import Columns
 from typevet.datasets.problems import RowProblem, listing
 from typevet.datasets.recorded import read_distribution
-from typevet.datasets.roles import Roles, assign_roles, candidates, cure
+from typevet.datasets.roles import Roles, RoleWatch, assign_roles, candidates, cure
 from typevet.datasets.states import read_state, state_digests, text_digest
 from typevet.errors import InputError
 from typevet.questions.types import Content, Question, parse_question
@@ -42,6 +42,7 @@ class RecordReader:
         self.header: dict[str, None] = {}
         self._own: dict[str, Asked] = {}
         self._gold_names: set[str] = set()
+        self._role_watch = RoleWatch()
         self.leaks = {
             name: LeakWatch(name, len(question.labels), columns.trusted)
             for name, question in questions.items()
@@ -54,7 +55,9 @@ class RecordReader:
 
     def _assign_roles(self, present: tuple[str, ...]) -> Roles:
         self.header.update(dict.fromkeys(present))
-        return assign_roles(present, self._columns, list(self.shared.questions), self._recorded)
+        roles = assign_roles(present, self._columns, list(self.shared.questions), self._recorded)
+        self._role_watch.see(present, roles)
+        return roles
 
     def asked(self, record: Record, roles: Roles) -> Asked:
         given = unpacked(record[roles.question]) if roles.question else None
@@ -170,6 +173,7 @@ class RecordReader:
 
     def doubts(self) -> Iterator[str]:
         """What only shows once the whole file is read."""
+        yield from self._role_watch.doubts()
         for reader in self.shared.readers.values():
             yield from reader.doubts()
         for watch in self.leaks.values():
@@ -178,6 +182,11 @@ class RecordReader:
         unlabelled = [name for name in self.shared.questions if name not in self._gold_names]
         if unknown and unlabelled:
             yield f"gold is given for {listing(unknown)}, and never for {listing(unlabelled)}."
+        elif unknown:
+            names = {folded(name): name for name in self.shared.questions}
+            for key in unknown:
+                if name := names.get(folded(key)):
+                    yield f"some gold is given for {key!r}, but the question is called {name!r}."
 
 
 def probability_column(name: str, label: str | None = None) -> str:

@@ -9,18 +9,12 @@ from functools import partial
 from itertools import chain, islice
 from typing import Any, TextIO
 
+from typevet.datasets.headers import LOOK_AHEAD, Line, count_known, find_header
 from typevet.datasets.limits import MAX_ROW_CHARACTERS, ROW_TOO_LONG
 from typevet.datasets.options import Columns
 from typevet.datasets.problems import Problems
 from typevet.datasets.roles import known_names
-from typevet.datasets.tables import (
-    LOOK_AHEAD,
-    Line,
-    count_known,
-    find_header,
-    is_blank,
-    table_records,
-)
+from typevet.datasets.tables import is_blank, table_records
 
 _DELIMITERS = ",\t;|"
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\W*?[\r\n]')

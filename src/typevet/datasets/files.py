@@ -62,7 +62,7 @@ def file_records(
         raise problems.fatal(
             None,
             f"the file is not {columns.encoding or 'all UTF-8, UTF-16 or Windows-1252'} text. "
-            "Save it as UTF-8, or name its encoding with --encoding.",
+            "Save it as UTF-8, or name its encoding, as in --encoding cp1252.",
         ) from None
     except RowProblem as problem:
         raise problems.fatal(None, problem) from None
@@ -82,8 +82,8 @@ def _text_records(
     stream: "io.BufferedReader[Any]", path: Path, columns: Columns, problems: Problems
 ) -> Iterator[tuple[int, dict[str, Any]]]:
     head = stream.peek()
-    if len(head) == _HEAD_BYTES:  # leave out a character that is cut in two
-        head = head[: max(head.rfind(b"\n"), head.rfind(b" "), head.rfind(b","))]
+    if len(head) == _HEAD_BYTES:  # end on a whole character, in UTF-16 too
+        head = head[: 2 * max(map(head[::2].rfind, b"\0\n ,"))]
     encoding = columns.encoding or find_encoding(head)
     if encoding is None:
         raise UnicodeError

@@ -32,7 +32,8 @@ def survey_rows(rows: RowSource, columns: Columns, notes: list[str]) -> tuple[Su
             columns = columns.model_copy(update={"overflow": "ignore"})
     if error:
         raise error
-    is_named = any(candidates(role, survey.columns) for role in ("state", "gold"))
+    headings = [name for name, column in survey.columns.items() if column.values[name] < 2]
+    is_named = any(candidates(role, headings) for role in ("state", "gold"))
     if columns.header and not is_named and survey.header_is_a_row():
         bare, error = _read(rows, columns, header=False)
         if error is None and column_name(0) in bare.columns:

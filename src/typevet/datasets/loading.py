@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 
-from typevet.datasets.cells import as_text, folded
+from typevet.datasets.cells import UnsavedFormula, as_text, folded
 from typevet.datasets.checking import Record, RecordReader
 from typevet.datasets.dataset import Dataset
 from typevet.datasets.images import read_image
@@ -46,6 +46,8 @@ def load_rows(
     present = set(map(folded, reader.header))
     if absent := [name for name in chosen_names(columns) if folded(name) not in present]:
         message = f"there is no column {listing(absent)}. The rows have {listing(reader.header)}."
+        if absent == [columns.gold]:
+            message += ' For rows without labels, set `gold = ""` under [columns].'
         if present:  # every other problem may follow from this one
             raise Problems(problems.source).fatal(None, message)
     for doubt in reader.doubts():
@@ -74,6 +76,8 @@ class _Loader:
         reader, problems = self._reader, self._problems
         try:
             roles = reader.roles_for(tuple(record))
+            if UnsavedFormula in map(type, record.values()):
+                record = _without_formulas(record, roles)
             asked = reader.asked(record, roles)
             record_id = as_text(record[roles.id]) if roles.id else ""
         except RowProblem as problem:
@@ -145,6 +149,15 @@ class _Loader:
             ids_given=self._ids_given,
             own_questions=self._own_questions,
         )
+
+
+def _without_formulas(record: Record, roles: Roles) -> Record:
+    if needed := [name for name in roles.read_columns if type(record[name]) is UnsavedFormula]:
+        raise RowProblem(
+            f"{listing(needed)} holds a formula with no saved value. Open the workbook in a "
+            "spreadsheet program and save it, or write values in place of the formulas."
+        )
+    return {name: "" if type(cell) is UnsavedFormula else cell for name, cell in record.items()}
 
 
 def _read_back(

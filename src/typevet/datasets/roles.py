@@ -1,7 +1,8 @@
 """Which column is the state, which the gold, and so on."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 
 from typevet.datasets.cells import folded
 from typevet.datasets.options import Columns
@@ -13,7 +14,8 @@ USUAL_NAMES: dict[str, tuple[str, str]] = {
         "state text message",
         "body comment content document input prompt query review sentence sms tweet utterance",
     ),
-    "gold": ("gold label expected", "category class gold_label ground_truth target true_label"),
+    # Beside "true_label", a "label" is as likely to be some model's answer.
+    "gold": ("gold label expected gold_label ground_truth true_label", "category class target"),
     "id": ("record_id id", "row_id uid uuid"),
     "split": ("split", ""),
     "group": ("group", "group_id"),
@@ -44,6 +46,11 @@ class Roles:
     @property
     def gold_columns(self) -> list[str]:
         return [self.gold] if self.gold else list(self.gold_by_question.values())
+
+    @property
+    def read_columns(self) -> list[str]:
+        others = (self.id, self.split, self.group, self.media, self.probability, self.question)
+        return [*self.state, *self.gold_columns, *filter(None, others)]
 
 
 def chosen_names(columns: Columns) -> list[str]:
@@ -133,6 +140,37 @@ def assign_roles(
     if doubts:
         raise RowProblem(" ".join(doubts))
     return roles
+
+
+class RoleWatch:
+    """Rows of JSON differ in their keys. One that lacks its gold must not borrow another column."""
+
+    def __init__(self) -> None:
+        self._taken: dict[str, set[str]] = {role: set() for role in _HAVE_FLAGS}
+        self._passed_over: dict[str, set[str]] = {role: set() for role in _HAVE_FLAGS}
+        self._without_gold: set[str] = set()
+
+    def see(self, present: Collection[str], roles: Roles) -> None:
+        names = set(map(folded, present))
+        for role in _HAVE_FLAGS:
+            found = roles.state if role == "state" else [getattr(roles, role)]
+            if taken := {folded(column) for column in found if column}:
+                self._taken[role] |= taken
+                self._passed_over[role] |= names - taken
+        if not roles.gold_columns:
+            self._without_gold |= names
+
+    def doubts(self) -> Iterator[str]:
+        for role, taken in self._taken.items():
+            for name in sorted(taken & self._passed_over[role]):
+                yield (
+                    f"{name!r} would be the {role} only in the rows that lack "
+                    f"{listing(sorted(taken - {name}))}. Choose one with {cure(role)}."
+                )
+        strays = sorted(self._without_gold - self._passed_over["gold"])
+        for gold in sorted(self._taken["gold"]):
+            for name in get_close_matches(gold, strays, cutoff=0.75):
+                yield f"some rows have {name!r} in place of the gold, {gold!r}. Give it one name."
 
 
 def _rivals(roles: Roles, free: Collection[str], present: Collection[str]) -> list[str]:

@@ -15,6 +15,7 @@ from typevet.questions.types import MAX_OPTIONS
 _SAMPLED_ROWS = 1000
 _LONGEST_LABEL = 200
 _NOTES = {"comment", "explanation", "justification", "note", "rationale", "reason", "reasoning"}
+_GUESS_WORDS = {"auto", "guess", "llm", "model", "pred", "predicted", "prediction", "suggested"}
 _OTHER_ROLES = ("id", "split", "group", "media", "probability")
 _LABEL_WORDS = {"answer", "intent", "label", "rating", "sentiment", "stars", "topic", "verdict"}
 
@@ -94,8 +95,9 @@ class Survey:
         return bool(found) and "type" in self.columns[found[0]].parts
 
     def gold_column(self, chosen: Columns) -> str:
-        if isinstance(chosen.gold, str) and chosen.gold:
-            return self._named(chosen.gold)
+        """Empty for rows that have no labels."""
+        if isinstance(chosen.gold, str):
+            return chosen.gold and self._named(chosen.gold)
         free = self._free(chosen)
         found = candidates("gold", free)
         if not found:
@@ -103,7 +105,8 @@ class Survey:
             if isinstance(chosen.positive, str):
                 yes = folded(chosen.positive)
                 few = [name for name in free if yes in map(folded, self.columns[name].values)]
-            found = [name for name in few if _words(name) & _LABEL_WORDS] or few
+            given = [name for name in few if not _words(name) & _GUESS_WORDS]
+            found = [name for name in given if _words(name) & _LABEL_WORDS] or few
         if len(found) == 1 and all(map(str.isdigit, self.columns[found[0]].values)):
             names = [name for name in free if "label" in _words(name) and name not in found]
             found += [name for name in names if self._mirror(name, found[0])]
@@ -111,18 +114,19 @@ class Survey:
             return max(found, key=lambda name: self.columns[name].characters)
         if len(found) > 1:
             raise RowProblem(f"{listing(found)} could each be the gold. Choose with --gold-column.")
-        if not found:
+        # Without a known name, nothing shows that the first line is a header and not a row.
+        if not found and (chosen.positive or not (chosen.state or candidates("state", free))):
             raise RowProblem(
                 f"none of {listing(self.columns)} looks like labels. Name one with --gold-column, "
-                "or write the question by hand for rows that have none."
+                "or for rows that have none, name the text with --state-column."
             )
-        return found[0]
+        return found[0] if found else ""
 
     def state_columns(self, chosen: Columns, gold: str) -> list[str]:
         if chosen.state:
             return [self._named(name) for name in chosen.state]
         free = [name for name in self._free(chosen) if name != gold]
-        free = [name for name in free if not self._tells(name, gold)]
+        free = [name for name in free if not (gold and self._tells(name, gold))]
         texts = [name for name in free if self.columns[name].may_be_state]
         known = candidates("state", texts) or candidates("state", free)
         if known and folded(known[0]) == "state" and self.columns[known[0]].may_be_state:

@@ -1,20 +1,17 @@
 """Rows of cells as records: finding the header among titles, blank rows and stray cells."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import Any
 
 from typevet.datasets.cells import as_text, folded, plain
+from typevet.datasets.headers import LOOK_AHEAD, Line, filled_width, find_header, rows_above
 from typevet.datasets.limits import MAX_COLUMNS, TOO_WIDE
 from typevet.datasets.options import Columns
 from typevet.datasets.problems import Problems, listing
 from typevet.datasets.roles import known_names
 
-type Line = tuple[int, Sequence[Any]]
-"""Where a row starts, and its cells. An empty cell is an empty text."""
-
-LOOK_AHEAD = 40
 OVERFLOW = "there are cells to the right of the last column"
 _TOTALS = ("total", "totals", "grand_total", "sum")
 
@@ -38,38 +35,6 @@ def filled_lines(lines: Iterable[Line], problems: Problems) -> Iterator[Line]:
             yield line
 
 
-def count_known(cells: Sequence[Any], known: Collection[str]) -> int:
-    return len({folded(c) for c in cells if type(c) is str and len(c) < 200}.intersection(known))
-
-
-def find_header(first: Sequence[Line], known: Collection[str]) -> int:
-    """Which of a table's first filled lines is the header. Those above it are its title."""
-    hits = [count_known(cells, known) for _, cells in first]
-    filled = [sum(bool(as_text(cell)) for cell in cells) for _, cells in first]
-    best = hits.index(max(hits))
-    # One known word may be a label in a row, unless it stands apart from what is above it.
-    if hits[best] and (
-        best == 0 or hits[best] > 1 or max(filled[:best]) < filled[best] or _after_gap(first, best)
-    ):
-        return best
-    widths = [_width(cells) for _, cells in first]
-    usual = max(Counter(widths).items(), key=lambda item: (item[1], item[0]))[0]
-    wide = next(at for at, width in enumerate(widths) if width >= usual)
-    if wide and _after_gap(first, wide):
-        return wide
-    return next(at for at, count in enumerate(filled) if count > 1 or at == wide)
-
-
-def _after_gap(first: Sequence[Line], at: int) -> bool:
-    above, cells = first[at - 1]
-    return first[at][0] > above + 1 + sum(str(cell).count("\n") for cell in cells)
-
-
-def _width(cells: Sequence[Any]) -> int:
-    """Up to the last filled cell."""
-    return next((at for at in range(len(cells), 0, -1) if as_text(cells[at - 1])), 0)
-
-
 def table_records(
     lines: Iterable[Line], columns: Columns, problems: Problems, delimiter: str = ""
 ) -> Iterator[tuple[int, dict[str, Any]]]:
@@ -80,10 +45,19 @@ def table_records(
         return
     if columns.header:
         at = find_header(first, known_names(columns))
+        for place in rows_above(first, at):
+            problems.add(
+                place,
+                f"this looks like a row, but the header comes later, on {problems.unit} "
+                f"{first[at][0]}. Move the header to the top, or leave a blank line after a title.",
+            )
         (top, heading), first = first[at], first[at + 1 :]
-        typed = [as_text(cell) for cell in heading[: _width(heading)]]
+        typed = [as_text(cell) for cell in heading[: filled_width(heading)]]
     else:
-        top, typed = 0, [""] * Counter(_width(cells) for _, cells in first).most_common(1)[0][0]
+        top, typed = (
+            0,
+            [""] * Counter(filled_width(cells) for _, cells in first).most_common(1)[0][0],
+        )
     if "\0" in "".join(typed):
         raise problems.fatal(top, "the header holds NUL bytes. Try --encoding utf-16-le.")
     names = [name or column_name(at) for at, name in enumerate(typed)]
@@ -110,7 +84,7 @@ def table_records(
                 del record[name]
         if len(cells) > width and not is_blank(cells[width:]):
             if columns.overflow == "join":
-                spilt = cells[width - 1 : _width(cells)]
+                spilt = cells[width - 1 : filled_width(cells)]
                 record[last_name] = (delimiter or ",").join(map(str, spilt))
             elif columns.overflow == "ignore":
                 spare = enumerate(cells[width:], start=width)

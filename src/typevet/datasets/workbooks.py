@@ -1,23 +1,27 @@
 """Excel and Parquet files, read a row at a time."""
 
+import re
 import warnings
 import zipfile
 import zlib
 from collections.abc import Iterator
 from itertools import islice
 from typing import IO, Any
+from xml.parsers.expat import ExpatError
 
 from typevet.datasets.cells import folded
-from typevet.datasets.limits import EXCEL_ROWS, MAX_COLUMNS, TOO_PACKED, TOO_WIDE, is_too_packed
+from typevet.datasets.headers import LOOK_AHEAD, count_known
+from typevet.datasets.limits import MAX_COLUMNS, TOO_PACKED, TOO_WIDE, is_too_packed
 from typevet.datasets.options import Columns
 from typevet.datasets.problems import Problems, RowProblem, listing
 from typevet.datasets.roles import known_names
-from typevet.datasets.tables import LOOK_AHEAD, Line, count_known, filled_lines, table_records
+from typevet.datasets.tables import filled_lines, table_records
 from typevet.errors import InputError
 
 _PARQUET_BATCH = 64
+_LEFT_TO_EXCEL = re.compile(rb'fullCalcOnLoad="(?:1|true)"')
 # openpyxl lets through whatever its parsers raise. An XML error is a SyntaxError.
-_BROKEN_BOOK = (zipfile.BadZipFile, zlib.error, EOFError, OSError, SyntaxError)
+_BROKEN_BOOK = (zipfile.BadZipFile, zlib.error, EOFError, OSError, SyntaxError, ExpatError)
 _BROKEN_PART = (LookupError, ValueError, TypeError, AttributeError, RuntimeError)
 
 
@@ -26,14 +30,16 @@ def excel_records(
 ) -> Iterator[tuple[int, dict[str, Any]]]:
     from openpyxl import load_workbook
 
+    from typevet.datasets.sheets import shown_lines
+
     try:
-        parts = zipfile.ZipFile(file).infolist()
-        if is_too_packed(sum(part.file_size for part in parts), file.seek(0, 2)):
+        archive = zipfile.ZipFile(file)
+        if is_too_packed(sum(part.file_size for part in archive.infolist()), file.seek(0, 2)):
             raise RowProblem(TOO_PACKED)
         with warnings.catch_warnings(action="ignore"):  # about styles, which are not read
             book = load_workbook(file, read_only=True, data_only=True, keep_links=False)
         sheet = _choose_sheet(book.worksheets, columns, problems)
-        yield from table_records(_sheet_lines(sheet), columns, problems)
+        yield from table_records(shown_lines(sheet, _is_calculated(archive)), columns, problems)
     except InputError:
         raise
     except (*_BROKEN_BOOK, *_BROKEN_PART):
@@ -44,6 +50,8 @@ def excel_records(
 
 
 def _choose_sheet(sheets: list[Any], columns: Columns, problems: Problems) -> Any:
+    from typevet.datasets.sheets import sheet_lines
+
     if columns.sheet is not None:
         for sheet in sheets:
             if folded(sheet.title) == folded(columns.sheet):
@@ -57,7 +65,7 @@ def _choose_sheet(sheets: list[Any], columns: Columns, problems: Problems) -> An
 
     def likeness(sheet: Any) -> int:
         """From 0 for an empty sheet to 3 for one that surely holds rows."""
-        first = list(islice(filled_lines(_sheet_lines(sheet), problems), LOOK_AHEAD))
+        first = list(islice(filled_lines(sheet_lines(sheet), problems), LOOK_AHEAD))
         if not first:
             return 0
         is_table = len(first) > 1 and any(len(cells) > 1 for _, cells in first)
@@ -72,14 +80,9 @@ def _choose_sheet(sheets: list[Any], columns: Columns, problems: Problems) -> An
     return best[0]
 
 
-def _sheet_lines(sheet: Any) -> Iterator[Line]:
-    from openpyxl.utils.escape import unescape
-
-    sheet.reset_dimensions()  # many writers state a wrong size, which would cut the rows short
-    for place, values in enumerate(sheet.iter_rows(values_only=True), start=1):
-        if place > EXCEL_ROWS:
-            raise RowProblem(f"the sheet has more rows than Excel's {EXCEL_ROWS:,}.")
-        yield place, [unescape(v) if type(v) is str else "" if v is None else v for v in values]
+def _is_calculated(archive: zipfile.ZipFile) -> bool:
+    parts = (name for name in archive.namelist() if name.endswith("/workbook.xml"))
+    return not any(_LEFT_TO_EXCEL.search(archive.read(name)) for name in parts)
 
 
 def parquet_records(

@@ -4,8 +4,9 @@ import json
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
-import orjson
+from jiter import from_json
 
 from typevet.errors import InputError, StorageError
 from typevet.receipts.model import DEFAULT_FOLDER, Receipt
@@ -15,19 +16,22 @@ from typevet.receipts.parsing import parse_receipt
 def load_receipt(path: str | Path) -> Receipt:
     """A receipt of the right shape. `verify` tells whether its content can be trusted."""
     try:
-        return parse_receipt(orjson.loads(_text(Path(path))))
+        return parse_receipt(_document(Path(path)))
     except OSError as error:
         raise InputError(f"Cannot read the receipt {path}: {error.strerror}.") from None
-    except (orjson.JSONDecodeError, UnicodeDecodeError) as error:
-        raise InputError(f"{path} is not a receipt: it is not whole JSON ({error}).") from None
     except InputError as error:
         raise InputError(f"Cannot read {path} as a receipt: {error}.") from None
+    except (ValueError, OverflowError) as error:
+        reason = str(error).replace("recursion limit exceeded", "nested too deeply")
+        raise InputError(f"{path} is not a receipt: it is not whole JSON ({reason}).") from None
 
 
-def _text(path: Path) -> str:
+def _document(path: Path) -> Any:
     """Takes the byte-order mark or UTF-16 that a Windows shell gives redirected output."""
     content = path.read_bytes()
-    return content.decode(json.detect_encoding(content))
+    content = content.decode(json.detect_encoding(content)).encode()
+    # Of two equal keys only the last would be sealed, and a person reads the first.
+    return from_json(content, allow_inf_nan=False, catch_duplicate_keys=True)
 
 
 def require_writable(path: Path | None, *, keep: Iterable[Path | None] = ()) -> None:

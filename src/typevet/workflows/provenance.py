@@ -49,7 +49,14 @@ def run_block(
         "rows_file": rows_file and rows_file.name.encode(errors="replace").decode(),
         "settings": _marks(judge.settings, exclude_defaults=True),
         "config_settings": _marks(judge.config.judge, exclude_defaults=True),
+        **state_order(judge.config),
     }
+
+
+def state_order(config: Config) -> dict[str, str]:
+    """The judge reads several state columns in the config's order, which no state digest holds."""
+    columns = list(config.columns.state)
+    return {"state_order": digest_json(columns)[-_MARK_DIGITS:]} if len(columns) > 1 else {}
 
 
 def moved_settings(

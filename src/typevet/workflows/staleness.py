@@ -20,7 +20,7 @@ from typevet.receipts.measuring import TUNED_KEYS
 from typevet.receipts.model import EVOLUTION, Receipt
 from typevet.receipts.table import RowTable, objects
 from typevet.workflows.judging import windows
-from typevet.workflows.provenance import config_entry, moved_settings
+from typevet.workflows.provenance import config_entry, moved_settings, state_order
 from typevet.workflows.tabulating import Tabulator
 
 
@@ -46,6 +46,9 @@ def staleness(
         Change("judge", f"`{key}` under [judge] is not what this receipt was judged with.")
         for key in moved_settings(config, receipt.judge, receipt.header.get("run", {}))
     ]
+    for key, order in state_order(config).items():
+        if receipt.header.get("run", {}).get(key, order) != order:
+            changes.append(Change("data", "`state` under [columns] has other columns or order."))
     try:
         changes += _data_changes(receipt, config, _rows(receipt, config) if rows is None else rows)
     except InputError as error:

@@ -69,3 +69,18 @@ def test_the_rows_are_never_written_over(cli, judged_by, flag):
     before = Path("rows.jsonl").read_bytes()
     assert cli("evolve", flag, "rows.jsonl").code == 2
     assert Path("rows.jsonl").read_bytes() == before
+
+
+def test_a_judge_that_only_flags_chose_is_pointed_out(cli, judged_by):
+    assert "this judge only" not in cli("evolve", "--write", "new.toml").err
+    assert "this judge only" in cli("evolve", "--write", "new.toml", "--model", "m").err
+
+
+def test_ctrl_c_says_how_to_resume(cli, judged_by):
+    def interrupted(prompt):
+        raise KeyboardInterrupt
+
+    judged_by(interrupted)
+    run = cli("evolve")
+    assert run.code == 130
+    assert "same command to resume" in run.err

@@ -67,6 +67,7 @@ def command(
     from typevet.cli.output import console, note
     from typevet.cli.screens.evolution import evolution_screen
     from typevet.cli.screens.judgment import failure_notes
+    from typevet.config.reading import resolve_settings
     from typevet.config.writing import save_config
     from typevet.evolution.run import evolve_wording
     from typevet.receipts.files import require_writable
@@ -75,23 +76,34 @@ def command(
     require_writable(output, keep=(rows, config.data, config.path, write))
     if write:
         require_writable(write, keep=(rows, config.data))
-    evolution = evolve_wording(
-        rows,
-        config,
-        components=components,
-        question=question,
-        reflector=reflector,
-        reflector_url=reflector_url,
-        reflector_key_env=reflector_key_env,
-        budget=budget,
-        time_limit=time_limit,
-        objective=objective,
-        seed=seed,
-        watcher=TerminalWatcher(),
-        **flags.settings(),
-    )
+    settings = resolve_settings(config, flags.settings())
+    try:
+        evolution = evolve_wording(
+            rows,
+            config,
+            components=components,
+            question=question,
+            reflector=reflector,
+            reflector_url=reflector_url,
+            reflector_key_env=reflector_key_env,
+            budget=budget,
+            time_limit=time_limit,
+            objective=objective,
+            seed=seed,
+            watcher=TerminalWatcher(),
+            **flags.settings(),
+        )
+    except KeyboardInterrupt:
+        if settings.cache:
+            note("Stopped. Run the same command to resume.")
+        raise
     receipt = evolution.receipt
     saved = receipt.save(output)
+    chosen_by_flags = receipt["run"]["settings"] != receipt["run"]["config_settings"]
+    if evolution.improved and not write and not output:
+        write = saved.with_suffix(".toml")  # a new name, so the result is never only on screen
+    if write:  # before any printing, which a closed pipe may end
+        save_config(evolution.config, write)
     if as_json:
         sys.stdout.flush()
         sys.stdout.buffer.writelines(receipt.chunks())
@@ -100,11 +112,10 @@ def command(
     for line in failure_notes(receipt):
         note(line, style="red")
     note(f"Receipt: {saved}")
-    if evolution.improved and not write and not output:
-        write = saved.with_suffix(".toml")  # a new name, so the result is never only on screen
     if write:
-        save_config(evolution.config, write)
         note(f"Config: {write}" + ("" if evolution.improved else ", with the seed wording"))
+        if evolution.improved and chosen_by_flags:
+            note("The gain holds for this judge only: repeat its flags, or put it under [judge].")
     elif evolution.improved:
         note("To keep the wording, add --write CONFIG and run this again: the answers are cached.")
     if any(block["errors"] for block in receipt["held_out"].values()):

@@ -22,7 +22,8 @@ _PERSONAL = re.compile(
     r"[\w.+-]*@\w[\w.-]*"
     r"|(?:https?://|www\.)\S+"
     r"|\b[\w-]+\.(?:com|org|net|io|biz|info|co\.\w\w)\b"
-    r"|\+?\d(?:[ ().-]{0,2}\d){6,}"
+    r"|\b[\w-]+\.[a-z]{2,}/\S+"
+    r"|\+?\d(?:[ ()./\xa0\u2009\u202f\u2010-\u2013-]{0,3}\d){6,}"
     r"|\d{5,}"
 )
 _DANGLING = re.compile(r"(?:,|\(|\b(?:and|or|the|an|such as))\s*\Z|</?think>")
@@ -93,4 +94,5 @@ def _spaced_words(text: str) -> str:
 
 
 def _is_printable(text: str) -> bool:
-    return "".join(text.split()).isprintable()
+    """Persian and Indic words are spelt with the two joiners."""
+    return re.sub(r"[\s\u200c\u200d]", "", text).isprintable()

@@ -9,6 +9,7 @@ _NOUNS = (
     "|document|headline|title|abstract|summary|answer|response|reply|request|question|query"
     "|report|note|description|statement|transcript|conversation|chat|snippet|text"
 )
+_SENTENCE_ENDS = ".?!:\u3002\uff1f\uff01\uff1a\u061f\u0964"
 _SUBJECT = re.compile(rf"\b(?:this|the following|the)\s+((?:[\w-]+ )?(?:{_NOUNS}))\b", re.I)
 
 
@@ -35,7 +36,7 @@ def listing(items: Sequence[str]) -> str:
 
 def followed_by(text: str, sentence: str) -> str:
     text = text.rstrip()
-    return f"{text}{'' if text[-1] in '.?!:' else '.'} {sentence}" if text else sentence
+    return f"{text}{'' if text[-1] in _SENTENCE_ENDS else '.'} {sentence}" if text else sentence
 
 
 def lower_first(text: str) -> str:

@@ -13,7 +13,9 @@ from typevet.evolution.splits import FEWEST_ROWS, Splits, split_rows
 from typevet.workflows.judging import select_rows
 
 SMALLEST_BUDGET = 100
-_DEFAULT_BUDGETS = (1_000, 3_000)
+LARGEST_NUMBER = 2**53 - 1
+"""That a receipt's JSON holds exactly."""
+_DEFAULT_BUDGETS = (800, 2_000)
 _DEFAULT_CHARACTERS = 1_200_000
 _CHARACTERS_AROUND_A_STATE = 300
 _PASSES_BEFORE_OVERFITTING = 25
@@ -39,6 +41,8 @@ class Plan:
         name = config.only_question(question)
         if budget is not None and budget < SMALLEST_BUDGET:
             raise InputError(f"A search needs a budget of at least {SMALLEST_BUDGET} rows.")
+        if budget is not None and budget > LARGEST_NUMBER:
+            raise InputError(f"The budget cannot be above {LARGEST_NUMBER}.")
         objective = objective or ("calibrated" if config.tuning(name).calibrator else "raw")
         if objective not in OBJECTIVES:
             raise InputError(f"Unknown objective {objective!r}. Use {' or '.join(OBJECTIVES)}.")

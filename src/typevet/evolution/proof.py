@@ -7,6 +7,7 @@ from typing import Any
 from typevet.config.model import Config, TextPartsTable, Tuning, fitted_on, wording_digest
 from typevet.datasets.dataset import Dataset
 from typevet.datasets.rows import CheckedRow
+from typevet.errors import InputError
 from typevet.evolution.components import Components, Wording
 from typevet.evolution.planning import Plan
 from typevet.evolution.trials import Trials
@@ -14,11 +15,12 @@ from typevet.metrics.calibrators import Calibrator
 from typevet.metrics.fitting import fit_calibrator
 from typevet.prompts.text_parts import TEXT_PART_NAMES
 from typevet.receipts.evolution import evolution_receipt
-from typevet.receipts.measuring import measure_views
+from typevet.receipts.measuring import IMPROVED, measure_views
 from typevet.receipts.model import Receipt
-from typevet.runtime.judge import Judge
+from typevet.runtime.judge import Judge, require_fit
 from typevet.runtime.runner import Progress
 from typevet.workflows.judging import judge_rows
+from typevet.workflows.provenance import question_entry
 
 
 @dataclass(frozen=True)
@@ -41,12 +43,32 @@ class Prover:
             for arm, wording in wordings.items()
         }
         seed = self._receipt(configs["seed"], progress)
-        unchanged = winner == self.components.seed
-        evolved = seed if unchanged else self._receipt(configs["evolved"], progress)
-        both = evolution_receipt(seed, evolved, {}).tables[self.plan.name].by_id()
+        today = self._as_deployed(seed)
+        if winner == self.components.seed:
+            seed = evolved = today
+        else:
+            evolved = self._receipt(configs["evolved"], progress)
+        # The winner must beat the config as it runs today, or deploying it could do harm, and
+        # the seed fitted as the winner is, or a fresh calibrator could pass for better wording.
+        rivals = [today] if today is seed else [today, seed]
+        tests = [(rival, evolution_receipt(rival, evolved, {})) for rival in rivals]
+        seed, hardest = min(tests, key=lambda test: _proven_gain(test[1]))
+        both = hardest.tables[self.plan.name].by_id()
         fitted = {arm: own.model_dump(exclude_none=True) for arm, own in calibrators.items()}
         views = measure_views(both, self.trials.kind, fitted)
         return evolution_receipt(seed, evolved, {**details, "views": views}), configs["evolved"]
+
+    def _as_deployed(self, seed: Receipt) -> Receipt:
+        """The seed's answers under the user's own calibrator and levels, if those still hold."""
+        judge, name = self.judge, self.plan.name
+        try:
+            require_fit(judge.config, name, judge.digest, judge.wording_digest(name))
+        except InputError:
+            return seed
+        entry = question_entry(judge, name)
+        today = Receipt.sealed(seed.header | {"questions": {name: entry}}, seed.tables)
+        today.messages = seed.messages
+        return seed if today.questions == seed.questions else today
 
     def _calibrator(self, wording: Wording) -> Calibrator:
         """Platt for seed and winner alike, on the same validation rows, so they compare."""
@@ -84,9 +106,9 @@ class Prover:
     def _receipt(self, config: Config, progress: Progress | None) -> Receipt:
         name = self.plan.name
         asked = self.trials.questions_with(config.questions[name])
-        config = replace(
-            config, questions=asked, tunings={key: config.tuning(key) for key in asked}
-        )
+        # Other questions are only there to be read, so their fitted numbers cannot stop the proof.
+        tunings = {key: Tuning(text_parts=config.tuning(key).text_parts) for key in asked}
+        config = replace(config, questions=asked, tunings=tunings | {name: config.tuning(name)})
         rows = [
             replace(row, questions=asked, gold={name: row.gold[name]})
             for row in self.plan.splits.held_out
@@ -98,3 +120,7 @@ class Prover:
         alone = Receipt.sealed(header, {name: whole.tables[name]})
         alone.messages = whole.messages
         return alone
+
+
+def _proven_gain(receipt: Receipt) -> float:
+    return float(receipt["gain"]["interval"][0]) if receipt["verdict"] == IMPROVED else 0.0

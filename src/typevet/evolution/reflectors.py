@@ -16,11 +16,8 @@ def open_reflector(
         local = LocalChat(model, judge)
         opened.callback(local.close)
         return local
-    from typevet.backends.servers.chat import ChatClient
+    from typevet.evolution.served_reflector import ServedReflector
 
-    settings = JudgeSettings.model_validate(
-        {"url": url, "key_env": key_env, "timeout": judge.timeout}
-    )
-    client = ChatClient(model, settings)
+    client = ServedReflector(model, url, key_env, judge.timeout)
     opened.callback(client.close)
     return client

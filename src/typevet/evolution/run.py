@@ -10,12 +10,12 @@ from typevet.config.model import Config
 from typevet.config.reading import ConfigLike, load_config
 from typevet.datasets.loading import RowsLike
 from typevet.digests import digest_json
-from typevet.errors import BackendError, InputError
+from typevet.errors import BackendError, InputError, StorageError
 from typevet.evolution.components import Components, wording_id
 from typevet.evolution.evidence import Evidence, train_looks
 from typevet.evolution.guards import Guards
 from typevet.evolution.journal import Journal, count_looks
-from typevet.evolution.planning import Plan
+from typevet.evolution.planning import LARGEST_NUMBER, Plan
 from typevet.evolution.portfolio import Portfolio
 from typevet.evolution.proof import Prover
 from typevet.evolution.proposers.builtin import builtin_proposers
@@ -25,6 +25,7 @@ from typevet.evolution.reflectors import open_reflector
 from typevet.evolution.splits import FEWEST_ROWS
 from typevet.evolution.trials import Trials
 from typevet.evolution.watching import Watcher
+from typevet.prompts.text_parts import OPTION_LINES
 from typevet.questions.parts import INSTRUCTIONS, part_table
 from typevet.receipts.measuring import IMPROVED
 from typevet.receipts.model import Receipt
@@ -84,8 +85,10 @@ def evolve_wording(
         raise InputError("An open judge brings its own config and settings: give no others.")
     else:
         config = judge.config
-    if seed < 0 or (time_limit is not None and not time_limit > 0):
-        raise InputError("The seed cannot be negative, and a time limit must be above zero.")
+    if not 0 <= seed <= LARGEST_NUMBER:
+        raise InputError(f"The seed must be from 0 to {LARGEST_NUMBER}.")
+    if time_limit is not None and not time_limit > 0:
+        raise InputError("A time limit must be above zero.")
     plan = Plan.of(rows, config, question, budget, objective, watcher.note)
     with ExitStack() as opened:
         judge = judge or opened.enter_context(Judge(config, **settings))
@@ -146,9 +149,7 @@ class _Run:
                 "splits": splits.sizes(),
                 "selection_rows": len(track.rows),
             },
-            "held_out_looks": count_looks(
-                plan.name, splits.held_out, self.judge.digest, wording_id(winner)
-            ),
+            **self._looks(wording_id(winner)),
             "history": search.history,
         }
         prover = Prover(self.judge, plan, components, trials, track.rows)
@@ -157,7 +158,23 @@ class _Run:
         journal.save(finished=True)
         if receipt["verdict"] != IMPROVED:
             return Evolution(receipt, self.judge.config)
-        before, after = self.judge.config.tuning(plan.name), proven.tuning(plan.name)
+        self._note_side_effects(proven)
+        return Evolution(receipt, proven)
+
+    def _looks(self, winner: str) -> dict[str, int]:
+        name, held_out = self.plan.name, self.plan.splits.held_out
+        try:
+            return {"held_out_looks": count_looks(name, held_out, self.judge.digest, winner)}
+        except StorageError as error:
+            if self.judge.settings.cache:
+                raise
+            # Without a cache, stopping here would lose the whole search.
+            self.watcher.note(f"Looks at the held-out rows were not counted. {error}")
+            return {}
+
+    def _note_side_effects(self, proven: Config) -> None:
+        name = self.plan.name
+        before, after = self.judge.config.tuning(name), proven.tuning(name)
         keys = ("calibrator", "threshold", "abstain_below")
         if lost := [
             k for k in keys if getattr(before, k) is not None and getattr(after, k) is None
@@ -166,7 +183,11 @@ class _Run:
                 f"The old wording's {' and '.join(lost)} cannot serve the new one. "
                 "Run `typevet calibrate` on the new config."
             )
-        return Evolution(receipt, proven)
+        if len(proven.questions) > 1 and self.judge.format_name not in OPTION_LINES:
+            self.watcher.note(
+                "This judge reads all questions at once, so the new wording may move the others' "
+                "answers, which were not tested. Judge and calibrate them again."
+            )
 
     def _track(self, trials: Trials) -> Track:
         asked = self.plan.splits.validation[: self.plan.selection_size]

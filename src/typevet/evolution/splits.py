@@ -44,13 +44,16 @@ def split_rows(
     placed = {record: links.split_of(twin) for record, (twin, _) in given.items()}
     moved = sum(placed[record] != split for record, (_, split) in given.items())
     if skipped:
-        note(f"Left out {skipped:,} rows with no gold for {name}, or with another split name.")
+        note(
+            f"Left out {skipped:,} rows with no gold for {name}, another split name or their own "
+            "question."
+        )
     if moved:
         note(
             f"Moved {moved:,} rows to an earlier split, because they share a state or group "
             "with one there, or the config was fitted on them."
         )
-    if VALIDATION not in placed.values() and TRAIN in placed.values():
+    if all(split != VALIDATION for _, split in given.values()) and TRAIN in placed.values():
         note("There is no validation split, so half of train serves as one.")
         for record, (twin, _) in given.items():
             if placed[record] == TRAIN and _rank(links.root(twin))[0] % 2:
@@ -65,6 +68,12 @@ def split_rows(
         chosen |= {record: place for place, (_, record) in enumerate(members[:MOST_ROWS])}
     kept = [replace(row, split=placed[row.record_id]) for row in rows if row.record_id in chosen]
     kept.sort(key=lambda row: chosen[row.record_id])
+    for split in (VALIDATION, HELD_OUT):
+        if len({row.gold[name] for row in kept if row.split == split}) == 1:
+            raise InputError(
+                f"The {split} rows all have one label, so wording that always gives it would "
+                "win. Add rows of the others."
+            )
     return Splits(*([row for row in kept if row.split == split] for split in SPLITS))
 
 

@@ -65,6 +65,13 @@ def _cautions(receipt: Receipt) -> Iterator[Finding]:
         else:
             why = "With both calibrated no gain is proven, so `typevet calibrate` may do as well."
             yield Finding("unsure", "Perhaps only a shift.", why)
+    elif (
+        views
+        and "search" in receipt.header
+        and views[receipt["search"]["objective"]]["verdict"] == IMPROVED
+    ):
+        why = "It must also beat the config as it runs today, and does not."
+        yield Finding("unsure", "Better only than the seed treated alike.", why)
     if (looks := receipt.header.get("held_out_looks", 1)) > 1:
         yield Finding(
             "unsure",

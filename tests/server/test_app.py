@@ -1,8 +1,10 @@
+import io
 import json
 import math
 from base64 import b64encode
 
 import pytest
+from PIL import Image
 from starlette.applications import Starlette
 from starlette.routing import Mount
 
@@ -32,6 +34,35 @@ def test_a_state_alone_gets_the_tuned_question_and_its_receipts_digests(served, 
     assert "You sort post." in client.port.prompts[0].text
     receipt = judge_rows([{"state": "Parcel is late.", "gold": "1"}], judge=client.judge)
     assert reply["digests"] == {k: v for k, v in receipt.header["digests"].items() if k != "data"}
+
+
+@pytest.mark.parametrize(
+    "state", [" Late.\n", "One.\r\nTwo.", "10\xa0kg", "Cafe\u0301", {"b": ["e\u0301 "], "a": 1.0}]
+)
+def test_a_state_is_read_as_a_row_is(served, questions, state):
+    client = served()
+    judge_rows([{"state": state}], judge=client.judge)
+    of_the_row = list(client.port.prompts)
+    for asked in (None, questions):
+        client.port.prompts.clear()
+        assert client.ask(state=state, questions=asked).is_success
+        assert client.port.prompts == of_the_row
+
+
+def test_images_follow_the_text_and_not_the_order_of_assets(served, png):
+    client, blue = served(), io.BytesIO()
+    Image.new("RGB", (8, 8), "blue").save(blue, "PNG")
+    images = {"@a": blue.getvalue(), "@z": png}
+    assets = {name: {"data_base64": b64encode(data).decode()} for name, data in images.items()}
+    for state, read in [
+        ("@z\n@a\nAlike?\nSay.", "Alike?\nSay."),
+        (["@z", "@a", "Alike?"], "Alike?"),
+        (["@z", "@a"], ""),
+        ("Is @z like @a?", "Is [image 1] like [image 2]?"),
+    ]:
+        assert client.ask(state=state, assets=assets).is_success
+        prompt = client.port.prompts[-1]
+        assert (prompt.state, [image.data for image in prompt.media]) == (read, [png, images["@a"]])
 
 
 def test_a_requests_own_question_is_never_calibrated(served, questions):
@@ -112,6 +143,7 @@ def test_bad_requests_are_refused_with_their_cause(served, questions):
         (b'{"state": ' + b"[" * 5000 + b"]" * 5000 + b"}", "JSON"),
         (b'{"state": [1e999]}', "finite"),
         ({"state": [math.nan]}, "finite"),
+        (b'{"state": ' + b"[" * 70 + b"]" * 70 + b"}", "nested"),
         ({}, "exactly one"),
         ({"state": 7}, "text, an object or a list"),
         ({"state": "x", "questions": {}}, "questions"),

@@ -24,7 +24,7 @@ def assert_alike(response, direct):
 
 
 def test_the_typesafe_sdk_gets_every_type_compressed_and_with_an_image(served, png):
-    server, long = served(key="k"), "The parcel is late. " * 100
+    server, long = served(key="k"), "The parcel is late." * 100
     with TypeSafeClient(api_key="k", base_url=server.url) as sdk:
         assert sdk.models.list().models[0].name == "fake"
         for state, encoding in [("Late.", None), ({"note": long}, "zstd")]:
@@ -57,7 +57,7 @@ def test_judging_through_the_server_is_judging_directly(served, questions, png):
     del evolved["text_parts"]  # the server writes the prompts
     with Judge(config, backend="systemone", url=server.url) as remote:
         for state in ("Late.", {"b": [1], "a": "é"}, ["one"]):
-            for media in ([], [ImageInput(png)]):
+            for media in ([], [ImageInput(png)], [ImageInput(png)] * 2):
                 got, wanted = (judge.judge(state, media=media) for judge in (remote, server.judge))
                 for name, answer in wanted.answers.items():
                     assert got.answers[name].distribution == pytest.approx(answer.distribution)
@@ -68,5 +68,6 @@ def test_schemathesis_finds_no_server_error_and_no_undocumented_reply(served):
     checks = "not_a_server_error,status_code_conformance,response_schema_conformance"
     arguments = ["run", f"{served().url}/openapi.json", "--checks", checks, "--seed", "1"]
     command = [sys.executable, "-m", "schemathesis.cli", *arguments, "--max-examples", "15"]
+    command += ["--suppress-health-check", "too_slow"]  # it times its own generator
     run = subprocess.run(command, capture_output=True, text=True)
     assert run.returncode == 0, run.stdout[-4000:] + run.stderr[-2000:]

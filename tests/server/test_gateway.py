@@ -1,9 +1,11 @@
 import gzip
+import io
 import json
 import tracemalloc
 
 import pytest
 from backports import zstd
+from PIL import Image
 from starlette.testclient import TestClient
 
 from typevet.errors import InputError
@@ -27,6 +29,8 @@ def test_a_key_guards_all_but_health_and_the_schema(served):
         assert client.get("/v1/models", headers=headers).status_code == status
     assert client.post(f"/ng-sampling/null{ROUTE}", json={"state": "x"}).status_code == 401
     assert client.get("/health").is_success
+    for open_route in ("/health", "/openapi.json"):  # a body there would take a place in the queue
+        assert client.post(open_route, json={}).status_code == 401
     assert client.get("/openapi.json").json()["security"] == [{"key": []}]
 
 
@@ -91,6 +95,23 @@ def test_a_state_counts_once_for_each_question(served, questions):
     body = {"state": "x" * 5000, "questions": {str(n): questions["late"] for n in range(20)}}
     assert len(json.dumps(body)) < 10_000
     assert served(max_body_bytes=10_000).ask(**body).status_code == 413
+
+
+@pytest.mark.parametrize(("side", "limit", "cause"), [(64, 2000, "bytes"), (2000, 2**20, "pixels")])
+def test_an_image_counts_at_each_use(served, side, limit, cause):
+    client, picture = served(max_body_bytes=limit), io.BytesIO()
+    Image.new("1", (side, side)).save(picture, "PNG")
+
+    def show(times):
+        body = {"state": "x", "assets": {f"p{n}": {"part": "a"} for n in range(times)}}
+        files = {"request": json.dumps(body).encode(), "a": picture.getvalue()}
+        return client.post(ROUTE, files=files, headers={"authorization": "any"})
+
+    assert show(2).is_success
+    refused = show(32)
+    assert refused.status_code == 413
+    assert "images" in refused.text
+    assert cause in refused.text
 
 
 @pytest.mark.parametrize(

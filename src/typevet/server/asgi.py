@@ -31,6 +31,10 @@ def invalid(message: str) -> Refusal:
     return Refusal(422, "invalid_request", message)
 
 
+def too_large(message: str) -> Refusal:
+    return Refusal(413, "request_too_large", message)
+
+
 def model_failed() -> Refusal:
     """An upstream's message may name its address or quote another client, so it is only logged."""
     return Refusal(502, "server_error", "The model behind this server failed. Its log says why.")

@@ -10,7 +10,7 @@ from backports import zstd
 from starlette.requests import Request
 
 from typevet.server.access import JSON, MULTIPART, media_type
-from typevet.server.asgi import Refusal
+from typevet.server.asgi import Refusal, too_large
 
 _SECONDS_TO_SEND_A_BODY = 60
 _DECOMPRESSORS: dict[str, Callable[[BytesIO], BufferedIOBase]] = {
@@ -59,8 +59,7 @@ def _decompress(body: bytearray, encoding: str, limit: int) -> bytes:
 
 
 def _too_large(limit: int) -> Refusal:
-    message = f"The body is over this server's limit of {limit:,} bytes, uncompressed."
-    return Refusal(413, "request_too_large", message)
+    return too_large(f"The body is over this server's limit of {limit:,} bytes, uncompressed.")
 
 
 def _unsupported(message: str) -> Refusal:

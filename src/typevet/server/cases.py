@@ -1,7 +1,7 @@
 """From an HTTP request to the case that the judge is asked."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from pydantic import ValidationError
 from python_multipart.exceptions import FormParserError
@@ -9,14 +9,22 @@ from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import Request
 
 from typevet.datasets.limits import MAX_IMAGES
+from typevet.datasets.problems import RowProblem
+from typevet.datasets.states import read_state
 from typevet.prompts.classifier import CLASSIFIER_V1, briefing, canonical
 from typevet.prompts.prompt import Case, Prompt
-from typevet.questions.types import Question, Score, parse_question
+from typevet.questions.types import Content, Question, Score, parse_question
 from typevet.runtime.classifier.request import first_problem
 from typevet.runtime.judge import Judge
 from typevet.server.access import MULTIPART, media_type
-from typevet.server.asgi import Refusal, invalid
-from typevet.server.images import asset_image, data_url_image, with_image_names, without_leading
+from typevet.server.asgi import invalid, too_large
+from typevet.server.images import (
+    asset_image,
+    check_images,
+    data_url_image,
+    images_ahead,
+    with_image_names,
+)
 from typevet.server.schemas import JudgmentRequest
 
 _BYTES_WORTH_A_THREAD = 16_384
@@ -62,15 +70,18 @@ def _case(document: bytes, parts: Mapping[str, bytes], judge: Judge, limit: int)
     if request.questions is None and not judge.config.questions:
         raise invalid("This server's config has no questions, so the request must bring its own.")
     state, questions, assets = request.state, request.questions, request.assets or {}
+    shown: list[str] = []
     if assets:
         if state is None:
             raise invalid("assets go with a state. In messages, use image_url parts.")
-        state = with_image_names(without_leading(state, assets), assets)
-        questions = questions and {name: _named(name, q, assets) for name, q in questions.items()}
+        shown, state = images_ahead(state, assets)
+        state = with_image_names(state, shown)
+        questions = questions and {name: _named(name, q, shown) for name, q in questions.items()}
     if questions:
         questions = {name: _as_configured(name, q, judge) for name, q in questions.items()}
-    media = [asset_image(asset, parts) for asset in assets.values()]
-    case = judge.case("" if state is None else state, media, questions)
+    images = {placeholder: asset_image(asset, parts) for placeholder, asset in assets.items()}
+    media = [images[placeholder] for placeholder in shown]
+    case = judge.case("" if state is None else _as_in_a_row(state), media, questions)
     case.messages = tuple(turn.as_message(data_url_image) for turn in request.messages or ())
     if questions:
         case.text_parts = {
@@ -81,8 +92,16 @@ def _case(document: bytes, parts: Mapping[str, bytes], judge: Judge, limit: int)
     return case
 
 
-def _named(name: str, question: Question, assets: Mapping[str, object]) -> Question:
-    wording = with_image_names(question.model_dump(exclude={"type"}), assets)
+def _as_in_a_row(state: Content) -> Content:
+    """A wording is proved and calibrated on states as rows give them."""
+    try:
+        return read_state(state)
+    except RowProblem as problem:
+        raise invalid(f"state: {problem}") from None
+
+
+def _named(name: str, question: Question, placeholders: Sequence[str]) -> Question:
+    wording = with_image_names(question.model_dump(exclude={"type"}), placeholders)
     return parse_question(wording | {"type": question.type}, name)
 
 
@@ -97,11 +116,9 @@ def _as_configured(name: str, question: Question, judge: Judge) -> Question:
 def _check_size(case: Case, judge: Judge, limit: int) -> None:
     """Each question gets its own copy of the text, so a small body can ask for a lot."""
     conversation = Prompt(case.messages, ())
-    if len(conversation.media) > MAX_IMAGES:
-        raise invalid(f"The request has more images than the limit of {MAX_IMAGES}.")
+    check_images(case.media + conversation.media, limit)
     shared = len(canonical(case.state)) + len(conversation.text)
     if judge.format_name == CLASSIFIER_V1.name:
         shared += len(briefing(case.questions))
     if shared * len(case.questions) > limit:
-        message = f"The text, counted once for each question, is over {limit:,} characters."
-        raise Refusal(413, "request_too_large", message)
+        raise too_large(f"The text, counted once for each question, is over {limit:,} characters.")

@@ -80,7 +80,7 @@ class Gateway:
         scope, path = request.scope, split_mount(request.scope)[1]
         if self._settings.key is None:
             require_local_program(scope, request.headers)
-        elif path not in _NEED_NO_KEY:
+        elif request.method not in ("GET", "HEAD") or path not in _NEED_NO_KEY:
             require_key(request.headers, self._settings.key)
         if request.method != "POST":
             return await self.app(scope, request.receive, send)

@@ -2,14 +2,20 @@
 
 import re
 from base64 import b64decode
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from io import BytesIO
+from itertools import takewhile
+from math import prod
 from typing import Any
 
+from PIL import Image
+
 from typevet.datasets.images import read_image
+from typevet.datasets.limits import MAX_IMAGE_PIXELS, MAX_IMAGES
 from typevet.datasets.problems import RowProblem
 from typevet.questions.media import ImageInput
 from typevet.questions.types import Content
-from typevet.server.asgi import invalid
+from typevet.server.asgi import invalid, too_large
 from typevet.server.schemas import Asset
 
 
@@ -43,26 +49,56 @@ def _checked(data: bytes) -> ImageInput:
         raise invalid(f"In this request, {problem}") from None
 
 
-def without_leading(state: Content, placeholders: Collection[str]) -> Content:
-    """A model sees images ahead of the state, so placeholders that stand just there can go."""
-    if isinstance(state, list) and state[: len(placeholders)] == list(placeholders):
-        rest = state[len(placeholders) :]
-        return rest[0] if len(rest) == 1 and isinstance(rest[0], str | dict | list) else rest
-    if isinstance(state, str):
-        return state.removeprefix("".join(f"{placeholder}\n" for placeholder in placeholders))
-    return state
+def check_images(media: Sequence[ImageInput], limit: int) -> None:
+    """One image may be shown many times, and a few bytes may unpack to very many pixels."""
+    if len(media) > MAX_IMAGES:
+        raise invalid(f"The request has more images than the limit of {MAX_IMAGES}.")
+    if sum(len(image.data) for image in media) > limit:
+        raise too_large(f"The images, counted at each use, are over {limit:,} bytes.")
+    if sum(prod(Image.open(BytesIO(image.data)).size) for image in media) > MAX_IMAGE_PIXELS:
+        raise too_large(f"The images together have over {MAX_IMAGE_PIXELS:,} pixels.")
 
 
-def with_image_names(value: Any, placeholders: Collection[str]) -> Any:
+def images_ahead(state: Content, placeholders: Collection[str]) -> tuple[list[str], Content]:
+    """The placeholders in the order of the text, and the state that follows their images.
+
+    A model sees images ahead of the state, so placeholders that stand just there can go.
+    """
+    items = state.split("\n", MAX_IMAGES + 1) if isinstance(state, str) else state
+    ahead = list(takewhile(lambda item: isinstance(item, str) and item in placeholders, items))
+    if isinstance(state, dict) or len(set(ahead)) < len(placeholders):
+        mentioned = _any_of(placeholders).findall("\0".join(_texts(state)))
+        return list(dict.fromkeys([*mentioned, *placeholders])), state
+    rest = list(items)[len(ahead) :]
+    if isinstance(state, str) or not rest:
+        return ahead, "\n".join(rest)
+    return ahead, rest[0] if len(rest) == 1 and isinstance(rest[0], str | dict | list) else rest
+
+
+def with_image_names(value: Any, placeholders: Sequence[str]) -> Any:
     """Clients make up random placeholders, which must not move a probability."""
-    names = {placeholder: f"[image {n}]" for n, placeholder in enumerate(placeholders, start=1)}
-    pattern = re.compile("|".join(map(re.escape, sorted(names, key=len, reverse=True))))
+    pattern = _any_of(placeholders)
+
+    def name(found: re.Match[str]) -> str:
+        return f"[image {placeholders.index(found[0]) + 1}]"
 
     def named(item: Any) -> Any:
         if isinstance(item, dict):
             return {key: named(inner) for key, inner in item.items()}
         if isinstance(item, list):
             return [named(inner) for inner in item]
-        return pattern.sub(lambda found: names[found[0]], item) if isinstance(item, str) else item
+        return pattern.sub(name, item) if isinstance(item, str) else item
 
     return named(value)
+
+
+def _any_of(placeholders: Collection[str]) -> re.Pattern[str]:
+    return re.compile("|".join(map(re.escape, sorted(placeholders, key=len, reverse=True))))
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _texts(inner)

@@ -46,7 +46,7 @@ class ModelSamplingContextMiddleware:
     """For an agent server: an inbound segment leaves the path and becomes the current one."""
 
     def __init__(self, app: ASGIApp, required: bool = False) -> None:
-        """With `required`, a generation call without a segment is refused."""
+        """`required` turns away generation calls that bring no segment."""
         self.app = app
         self.required = required
 

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from typevet.errors import InputError
 from typevet.prompts.classifier import canonical
+from typevet.questions.types import Choice
 from typevet.runtime.classifier.plan import DEFAULT_TEMPLATE_VERSION, prepare_prompt
 from typevet.runtime.classifier.request import ClassifierRequest
 from typevet.runtime.classifier.response import build_answers, build_response
@@ -93,6 +94,13 @@ def test_the_documented_assembly_is_what_the_judge_sends():
             branch.answer_prefix,
             branch.output_labels,
         )
+
+
+def test_a_plan_keeps_its_labels_when_its_request_is_reused():
+    request = ClassifierRequest(model="m", state="x", questions={"q": Choice(criteria=["a", "b"])})
+    plan = prepare_prompt(request)
+    request.questions["q"] = Choice(criteria=["y", "z"])
+    assert build_answers(plan, {"0": [1.0, 2.0]})["q"]["choice"] == "b"
 
 
 def test_versions():

@@ -65,7 +65,8 @@ def prepare_prompt(
     """A Choice of over 50 options is labelled with the capital pairs that pass `is_one_token`."""
     if version != DEFAULT_TEMPLATE_VERSION:
         raise InputError(f"Unknown template version {version!r}. Use {DEFAULT_TEMPLATE_VERSION}.")
-    request = parse_request(request)
+    # A copy, since the caller may reuse its request before the logits are back.
+    request = parse_request(request).model_copy(deep=True)
     branches = []
     for position, (name, question) in enumerate(request.questions.items()):
         shown = CLASSIFIER_V1.natural_order(question)

@@ -81,7 +81,7 @@ class RequestBase(BaseModel):
 
 
 class ClassifierRequest(RequestBase):
-    """Unknown top-level fields are ignored. Questions, messages and options take none."""
+    """A stray key is dropped at the top, and refused in a question, a message or options."""
 
     model: Name
     questions: Questions

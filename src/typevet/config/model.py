@@ -16,7 +16,7 @@ from typevet.digests import digest_json
 from typevet.errors import InputError, suggestion
 from typevet.metrics.calibrators import Calibrator
 from typevet.metrics.targets import Targets
-from typevet.prompts.text_parts import TextParts
+from typevet.prompts.text_parts import OPTION_LINES, TextParts
 from typevet.questions.types import Question, QuestionLike, parse_question
 
 _MARK_BYTES = 6
@@ -145,7 +145,17 @@ class Config:
         return name or next(iter(self.questions))
 
 
-def wording_digest(name: str, question: Question, parts: TextParts) -> str:
+def asked_with(
+    name: str, questions: Mapping[str, Question], format_name: str | None
+) -> dict[str, Question]:
+    """The questions that the judge sees while it answers this one. Some formats show them all."""
+    return {name: questions[name]} if format_name in OPTION_LINES else dict(questions)
+
+
+def wording_digest(name: str, questions: Mapping[str, Question], parts: TextParts) -> str:
     """Of all the text that one question puts before the judge, labels in order."""
+    question = questions[name]
     wording = question.model_dump(exclude_none=True) | {"labels": question.labels}
+    if len(asked := asked_with(name, questions, parts.format)) > 1:
+        wording["beside"] = [other.instructions for other in asked.values()]
     return digest_json({"name": name, "question": wording, "text_parts": parts.chosen()})

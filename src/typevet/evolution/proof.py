@@ -79,6 +79,7 @@ class Prover:
         """The user's config with this wording. Numbers fitted to the old wording are dropped."""
         config, name, splits = self.judge.config, self.plan.name, self.plan.splits
         question, parts = self.components.build(wording)
+        questions = {**config.questions, name: question}
         old = config.tuning(name)
         own = old.text_parts
         changed = self.components.changed(self.components.seed, wording)
@@ -95,12 +96,11 @@ class Prover:
             fitted=fitted_on(
                 [(row.twin_digest, row.group) for row in (*splits.train, *splits.validation)],
                 judge=self.judge.digest,
-                wording=wording_digest(name, question, parts),
+                wording=wording_digest(name, questions, parts),
                 earlier=old.fitted,
                 evolved=bool(changed),
             ),
         )
-        questions = {**config.questions, name: question}
         return replace(config, questions=questions, tunings={**config.tunings, name: tuning})
 
     def _receipt(self, config: Config, progress: Progress | None) -> Receipt:

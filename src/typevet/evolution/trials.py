@@ -6,11 +6,11 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from typevet.config.model import asked_with
 from typevet.datasets.rows import CheckedRow
 from typevet.errors import BackendError, RowError
 from typevet.evolution.components import Components, Wording, wording_id
 from typevet.prompts.prompt import Case
-from typevet.prompts.text_parts import OPTION_LINES
 from typevet.questions.types import Question
 from typevet.runtime.judge import Judge
 
@@ -86,9 +86,8 @@ class Trials:
         return next(a for a in self.known(wording).values() if isinstance(a, RowError))
 
     def questions_with(self, question: Question) -> dict[str, Question]:
-        """Where a format shows the judge all of a config's questions, so must the search."""
-        alone = self._judge.format_name in OPTION_LINES
-        return {**({} if alone else self._judge.config.questions), self.name: question}
+        questions = {**self._judge.config.questions, self.name: question}
+        return asked_with(self.name, questions, self._judge.format_name)
 
     def _ask(
         self, wording: Wording, rows: Sequence[CheckedRow]

@@ -10,6 +10,8 @@ from typevet.backends.ports import Backend, ScoringBackend
 from typevet.backends.registry import open_backend
 from typevet.config.model import Config, Tuning, wording_digest
 from typevet.config.reading import ConfigLike, load_config, resolve_settings
+from typevet.datasets.problems import RowProblem
+from typevet.datasets.states import read_state
 from typevet.digests import digest_json
 from typevet.errors import InputError
 from typevet.prompts.prompt import Case
@@ -70,7 +72,7 @@ class Judge:
 
     def judge(self, state: Content, *, media: Sequence[ImageInput] = ()) -> JudgmentResponse:
         """Answer the config's questions about one state, or raise `RowError`."""
-        return self.judge_many([self.case(checked_state(state), media)])[0].raise_for_errors()
+        return self.judge_many([self.case(_as_in_a_row(state), media)])[0].raise_for_errors()
 
     async def ajudge(self, state: Content, *, media: Sequence[ImageInput] = ()) -> JudgmentResponse:
         return await self.port.off_loop(lambda _: self.judge(state, media=media))
@@ -84,8 +86,10 @@ class Judge:
         self, states: Sequence[Content | Case], progress: Progress | None = None
     ) -> list[JudgmentResponse]:
         """With calibrators and thresholds applied; `port.judge_many` gives raw answers."""
+        if isinstance(states, str | Mapping):  # else each letter or key would be judged
+            raise InputError("judge_many takes a list of states. For one state, use judge.")
         self.check_fit()
-        cases = [s if isinstance(s, Case) else self.case(checked_state(s)) for s in states]
+        cases = [s if isinstance(s, Case) else self.case(_as_in_a_row(s)) for s in states]
         responses = self.port.judge_many(cases, progress=progress)
         for case, response in zip(cases, responses, strict=True):
             if case.questions is self.config.questions:
@@ -110,7 +114,7 @@ class Judge:
         return other
 
     def wording_digest(self, name: str) -> str:
-        return wording_digest(name, self.config.questions[name], self.text_parts[name])
+        return wording_digest(name, self.config.questions, self.text_parts[name])
 
     def check_fit(self) -> None:
         for name, tuning in self.config.tunings.items():
@@ -125,6 +129,14 @@ class Judge:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _as_in_a_row(state: Content) -> Content:
+    """A wording is proved and calibrated on states as rows give them."""
+    try:
+        return read_state(checked_state(state))
+    except RowProblem as problem:
+        raise InputError(f"state: {problem}") from None
 
 
 def require_fit(config: Config, name: str, judge: str, wording: str) -> None:

@@ -14,7 +14,8 @@ _ATTEMPTS_WHEN_TIMED_OUT = 5
 _ATTEMPTS_AT_A_LOOKUP = 3
 _SECONDS_OF_TIMEOUTS = 200.0
 _RATE_WINDOW_SECONDS = 70.0  # providers count requests by the minute
-_LONGEST_RETRY_AFTER = 120.0
+_LONGEST_WAIT_FOR_NOTHING = 300.0
+LONGEST_RETRY_AFTER = 120.0
 _backoff = tenacity.wait_random_exponential(multiplier=0.1, max=4)
 
 
@@ -35,8 +36,10 @@ def retrying(
         if isinstance(fault, CallTimedOut):
             slow = attempts > 1 and (state.seconds_since_start or 0) > _SECONDS_OF_TIMEOUTS
             return slow or attempts >= _ATTEMPTS_WHEN_TIMED_OUT
+        quiet = time.monotonic() - max(last_success(), state.start_time)
+        if fault.retry_after and quiet + fault.retry_after > _LONGEST_WAIT_FOR_NOTHING:
+            return True  # a daily quota, or maintenance
         if fault.throttled:
-            quiet = time.monotonic() - max(last_success(), state.start_time)
             spent = attempts >= _ATTEMPTS and quiet > _RATE_WINDOW_SECONDS
             return spent or attempts >= _ATTEMPTS_WHEN_THROTTLED
         if fault.unreachable and last_success() < state.start_time:
@@ -56,7 +59,9 @@ def persistently[Result](look_up: Callable[[], Result]) -> Result:
     """For one of a step's several free calls. Else the step would fail whenever one of them did."""
 
     def is_a_hiccup(error: BaseException) -> bool:
-        return isinstance(error, TransientError) and not (error.throttled or error.unreachable)
+        return isinstance(error, TransientError) and not (
+            error.throttled or error.unreachable or error.retry_after
+        )
 
     return tenacity.Retrying(
         retry=tenacity.retry_if_exception(is_a_hiccup),
@@ -81,4 +86,4 @@ def _fault(state: tenacity.RetryCallState) -> TransientError:
 
 
 def _wait(state: tenacity.RetryCallState) -> float:
-    return min(_fault(state).retry_after or 0.0, _LONGEST_RETRY_AFTER) + _backoff(state)
+    return min(_fault(state).retry_after or 0.0, LONGEST_RETRY_AFTER) + _backoff(state)

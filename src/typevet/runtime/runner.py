@@ -52,7 +52,8 @@ class Runner[Request: Keyed]:
     ) -> None:
         """`vet` finds fault with a fresh reply, which is then neither cached nor used.
 
-        A backend that has `probe_advice` must give one usable answer before a long run.
+        A backend that has `probe_advice` must give one usable answer before a long run. One that
+        has `confirm` may refuse a run that is wholly cached.
         """
         self.backend = backend
         self.usage = Usage()
@@ -64,6 +65,7 @@ class Runner[Request: Keyed]:
         self._lock = threading.Lock()
         self._preparing = threading.Lock()
         self._probe_advice: str = getattr(backend, "probe_advice", "")
+        self._confirm: Callable[[], None] = getattr(backend, "confirm", lambda: None)
         self._has_answered = False
         self._last_success = 0.0
         self._lost_calls = 0
@@ -83,6 +85,8 @@ class Runner[Request: Keyed]:
             progress(len(requests) - len(missing))
         if missing:
             self._score_all(list(missing), list(missing.values()), model, outcomes, progress)
+        elif outcomes:
+            self._confirm()
         return [outcomes[key] for key in keys]
 
     def _score_all(
@@ -123,15 +127,18 @@ class Runner[Request: Keyed]:
     ) -> None:
         """Score one row alone. If it is unreadable, a few from elsewhere tell row from judge."""
         step = len(waiting) // _PROBES
+        faults = []
         for probe in range(_PROBES):
             batch = waiting[probe * (step - 1)]
             waiting.remove(batch)
             reply = score(batch)[0]
-            if not isinstance(reply, RowError) or reply.code not in _FAULTS_OF_THE_JUDGE:
+            if not isinstance(reply, RowError) or reply.code == "server_error":
                 return
-        raise BackendError(
-            f"The judge failed on {_PROBES} trial rows. {reply} {self._probe_advice}"
-        )
+            faults += [reply] * (reply.code in _FAULTS_OF_THE_JUDGE)
+        if 2 * len(faults) > _PROBES:  # a row that is too long says nothing of the judge
+            raise BackendError(
+                f"The judge failed on {_PROBES} trial rows. {faults[-1]} {self._probe_advice}"
+            )
 
     def _score(self, batch: list[Request], model: str, stop: threading.Event) -> list[Outcome]:
         started = time.monotonic()

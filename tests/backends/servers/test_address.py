@@ -1,12 +1,15 @@
 import logging
 
+import httpx
 import pytest
 
 from tests.backends.servers.samples import SPAM, judged, on_rows
 from tests.stub_server import OpenAI, Reply, refuse
-from typevet import BackendError, InputError
+from typevet import BackendError, InputError, TypevetError
 from typevet.backends.servers.address import OPENAI, TYPESAFE, addresses, parse_address
+from typevet.backends.servers.endpoint import _proxy
 from typevet.backends.settings import JudgeSettings
+from typevet.runtime import vllm_tokenize
 
 KEY = "sk-made-up-0123456789"
 
@@ -23,6 +26,11 @@ def keys_seen(server):
         ("http://localhost:8080/v1/", "http://localhost:8080/v1"),
         ("http://localhost:8080/v1/chat/completions", "http://localhost:8080/v1"),
         ("http://localhost:8080/v1/systemone", "http://localhost:8080/v1"),
+        ("example.test/api/v1", "https://example.test/api/v1"),
+        ("gpu1:443", "https://gpu1/v1"),
+        ("gpu1.example.test:8000", "http://gpu1.example.test:8000/v1"),
+        ("gpu1.local", "http://gpu1.local/v1"),
+        ("127.0.0.1", "http://127.0.0.1/v1"),
         ("http://[::1]:8080", "http://[::1]:8080/v1"),
         ("https://example.test/team", "https://example.test/team/v1"),
         ("https://example.test/v1beta/openai", "https://example.test/v1beta/openai"),
@@ -123,3 +131,30 @@ def test_judging_replaces_a_rollouts_sampling_segment():
         judged(f"{server.url}/ng-sampling/temperature=2/v1", ["row 1"])
         judged(server, ["row 2"], gym=True)
     assert all(call.path.startswith("/ng-sampling/null/v1/") for call in server.calls)
+
+
+@pytest.mark.parametrize("ending", ["", "\n"])
+def test_the_key_of_a_callers_client_is_in_no_message(ending):
+    headers = {"authorization": f"Bearer {KEY}{ending}"}
+    with (
+        OpenAI(intercept=lambda call: refuse(400, f"Bad key {KEY}")) as server,
+        httpx.Client(base_url=server.url, headers=headers) as client,
+        pytest.raises(TypevetError, match="line break" if ending else "Bad key") as refused,
+    ):
+        vllm_tokenize(client, "judge-1")("A")
+    assert KEY not in str(refused.value)
+
+
+@pytest.mark.parametrize(
+    ("url", "proxy"),
+    [
+        ("127.0.0.2:8000", None),
+        ("judge.localhost", None),
+        ("gpu1:8000", None),
+        ("gpu1:9000", "http://127.0.0.1:3128"),
+    ],
+)
+def test_a_proxy_is_chosen_only_where_it_is_meant(monkeypatch, url, proxy):
+    monkeypatch.setenv("HTTP_PROXY", "127.0.0.1:3128")
+    monkeypatch.setenv("NO_PROXY", "gpu1:8000")
+    assert _proxy(parse_address(url).origin) == proxy  # no call is made

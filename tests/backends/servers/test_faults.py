@@ -166,3 +166,44 @@ def test_concurrency_settles_near_what_the_server_takes():
     with OpenAI(intercept=on_rows(limited)) as server:
         assert all(0 < answer.noul < 1 for answer in judged(server, rows(200), concurrency=64))
         assert len(server.asked("row ")) < 400
+
+
+def test_a_reply_that_trickles_in_times_out(monkeypatch):
+    def trickle(handler):
+        handler.send_response(200)
+        handler.send_header("content-length", 1000)
+        handler.end_headers()
+        for _ in range(1000):
+            handler.wfile.write(b" ")
+            time.sleep(0.01)
+
+    with OpenAI() as server, Judge(SPAM, url=server.url, timeout=0.5) as judge:
+        monkeypatch.setattr("typevet.backends.retries._ATTEMPTS_WHEN_TIMED_OUT", 1)
+        monkeypatch.setattr("tests.stub_server._Handler.do_POST", trickle)
+        with pytest.raises(RowError, match="did not answer in time"):
+            judge.judge("row 1")
+
+
+@pytest.mark.parametrize("status", [429, 503])
+def test_a_wait_of_hours_stops_the_run(status):
+    tomorrow = refuse(status, "Daily limit", retry_after="86400")
+    with OpenAI(intercept=on_rows(tomorrow)) as server:
+        with pytest.raises(BackendError, match="Daily limit"):
+            judged(server, rows(100), concurrency=1)
+        assert len(server.asked("row ")) == 3
+        server.intercept = lambda call: tomorrow
+        with pytest.raises(BackendError, match="Daily limit"):
+            Judge(SPAM, url=server.url)
+
+
+def test_a_server_that_took_too_long_is_asked_again():
+    faults = [refuse(500, "The upstream took too long")]
+    with OpenAI(intercept=on_rows(lambda call: faults and faults.pop())) as server:
+        assert 0 < judged(server, ["row 1"])[0].noul < 1
+
+
+@pytest.mark.parametrize("words", ["insufficient_quota", "My wait was too long"])
+def test_a_row_that_a_refusal_repeats_is_not_the_servers_verdict(words):
+    echo = Reply(422, {"detail": [{"msg": "Bad value", "input": words}]})
+    with SystemOne(intercept=on_rows(echo)) as server:
+        assert judged(server, [f"row {words}"])[0].code == "rejected"

@@ -181,3 +181,21 @@ def test_the_chat_client_finds_the_model_and_tells_a_cut_reply():
         cut = {"choices": [{"message": {"content": "<think>So"}, "finish_reason": "length"}]}
         server.intercept = lambda call: Reply(200, cut)
         assert chat.complete("", "Hello", **options) == ("<think>So", False)
+
+
+@pytest.mark.parametrize("rest", [[], [("0", -9999.0)], [("0", -100.0)]])
+def test_probabilities_taken_after_sampling_are_refused_on_opening(rest):
+    with OpenAI(intercept=lambda call: call.body and top(("1", 0.0), *rest)) as server:
+        with pytest.raises(BackendError, match="after sampling"):
+            judged(server, ["row 1"])
+        assert not server.asked("row 1")
+
+
+def test_a_long_first_row_does_not_hide_a_thinking_model():
+    def overflow(call):
+        return refuse(400, "Over the context length") if "row 0." in call.text else None
+
+    with OpenAI(shares=lambda text: {"<think>": 0.999}, intercept=overflow) as server:
+        with pytest.raises(BackendError, match="thinking mode"):
+            judged(server, rows(500))
+        assert len(server.asked("row ")) == 5

@@ -1,10 +1,12 @@
+import itertools
 import threading
 
 import pytest
 
 from tests.backends.servers.samples import SPAM, judged, on_rows, rows
-from tests.stub_server import RESET, OpenAI, SystemOne, Vllm
+from tests.stub_server import RESET, OpenAI, SystemOne, Vllm, refuse
 from typevet import BackendError, InputError, Judge
+from typevet.runtime import ScoringJudgmentAdapter
 
 pytestmark = pytest.mark.usefixtures("quick_retries")
 
@@ -120,3 +122,66 @@ def test_a_restart_between_two_calls_is_noticed_too(monkeypatch):
             pytest.raises(BackendError, match="another"),
         ):
             judge.judge("row 1")
+
+
+def confident(tail):
+    return lambda text: {"0": 1 - 2 * tail, "1": tail, "x": tail}
+
+
+@pytest.fixture
+def always_checking(monkeypatch):
+    monkeypatch.setattr("typevet.backends.servers.replicas._SECONDS_TO_RESTART", 0)
+
+
+@pytest.mark.parametrize("row", ["row 0", "row 1"], ids=["cached", "new"])
+@pytest.mark.parametrize(("before", "after"), [(1e-3, 1e-4), (0.2, 0.26)])
+def test_an_open_judge_notices_a_near_checkpoint(always_checking, row, before, after):
+    with OpenAI(shares=confident(before)) as server, Judge(SPAM, url=server.url) as judge:
+        judge.judge("row 0")
+        server.shares = confident(after)
+        with pytest.raises(BackendError, match="another model"):
+            judge.judge(row)
+        assert not server.asked("row 1")
+
+
+@pytest.mark.parametrize("tails", [[0.26, 0.2], [0.26, 0.15]], ids=["once", "always"])
+def test_a_server_that_jitters_is_not_another_model(always_checking, tails):
+    with OpenAI(shares=confident(0.2)) as server, Judge(SPAM, url=server.url) as judge:
+        turns = itertools.cycle(tails)
+        server.shares = lambda text: confident(next(turns))(text)
+        assert judge.judge("row 1").answers
+
+
+def test_cached_answers_outlast_an_outage(always_checking):
+    with OpenAI() as server, Judge(SPAM, url=server.url) as judge:
+        before = judge.judge("row 1")
+        server.stop()
+        assert judge.judge("row 1").answers == before.answers
+
+
+def test_replicas_of_two_confident_models_are_refused():
+    with OpenAI(shares=confident(1e-3)) as one, OpenAI(shares=confident(1e-4)) as two:
+        with pytest.raises(BackendError, match="one and the same model"):
+            judged([one.url, two.url], rows(30))
+        assert not one.asked("row ")
+
+
+def test_a_row_does_not_wait_for_a_replica_while_another_is_free():
+    away = on_rows(refuse(503, "Maintenance", retry_after="3600"))
+    with OpenAI(intercept=away) as one, OpenAI() as two:
+        assert all(0 < answer.noul < 1 for answer in judged([one.url, two.url], rows(30)))
+        assert len(one.asked("row ")) == 1
+
+
+def test_a_server_does_not_answer_under_another_models_name():
+    with OpenAI() as server, Judge(SPAM, url=server.url) as judge:
+        adapter = ScoringJudgmentAdapter(judge.port.backend)
+        with pytest.raises(InputError, match="not 'judge-2'"):
+            adapter.judge("row 1", SPAM["questions"], "judge-2")
+        assert not server.asked("row 1")
+
+
+@pytest.mark.parametrize("state", ["row 1", {"text": "row 1"}])
+def test_one_state_is_not_taken_for_a_batch(state):
+    with OpenAI() as server, pytest.raises(InputError, match="list of states"):
+        judged(server, state)

@@ -16,6 +16,7 @@ GENERAL_KEY = "TYPEVET_API_KEY"
 _ROUTE = re.compile(r"/(chat/completions|completions?|systemone|classifier|models)$")
 _VERSION = re.compile(r"/v\d+[a-z]*\d*(/|$)")
 _SAMPLING = re.compile(r"/ng-sampling/[^/]+")
+_PUBLIC_NAME = re.compile(r".+\.(?!(local|localhost|lan|internal)$)[a-z]{2,}")
 _AFTER_SAMPLING = re.compile(r"(/ng-trace/[^/]+)?(/v1)?$")
 
 
@@ -69,7 +70,7 @@ class Address:
 def parse_address(text: str) -> Address:
     text = text.strip()
     try:
-        url = httpx.URL(text if "://" in text else f"http://{text}")
+        url = httpx.URL(text if "://" in text else f"{_scheme(text)}://{text}")
         if url.scheme not in ("http", "https") or not url.host or (url.port or 0) > 65535:
             raise ValueError
     except (httpx.InvalidURL, ValueError):  # not quoted, since it may hold a password
@@ -87,6 +88,13 @@ def parse_address(text: str) -> Address:
     secrets += [token, url.password or url.username]
     advice = "Check the name and password in the URL."
     return Address(origin, api, query, f"Basic {token}", tuple(secrets), advice)
+
+
+def _scheme(text: str) -> str:
+    """A bare `example.com/v1` is on the internet, where a key must not travel in the clear."""
+    url = httpx.URL(f"any://{text}")
+    is_public = url.port is None and _PUBLIC_NAME.fullmatch(url.host)
+    return "https" if is_public or url.port == 443 else "http"
 
 
 def addresses(settings: JudgeSettings, provider: Provider | None = None) -> list[Address]:

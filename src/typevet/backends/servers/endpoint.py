@@ -1,8 +1,12 @@
 """JSON calls to one server, with httpx's errors translated."""
 
 import json
+import re
 import ssl
+import time
 from collections import deque
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache, lru_cache, partial
 from typing import Any
 from urllib.request import getproxies, proxy_bypass
@@ -16,13 +20,43 @@ from typevet.errors import BackendError, RowError, TransientError
 
 _CONNECT_SECONDS = 5.0
 _LOOKUPS = ("/tokenize", "/apply-template")
-_LOOPBACK = ("localhost", "127.0.0.1", "::1", "0.0.0.0")
+_LOOPBACK = re.compile(r"(.+\.)?localhost|127(\.\d+){3}|::1|0\.0\.0\.0")
+_SECRET_HEADER = re.compile(r"authorization|key|token|secret|cookie")
 
 
 @cache
 def _tls(scheme: str) -> ssl.SSLContext:
     """Loading certificates takes 20 ms, so it happens once, and for https only."""
     return httpx.create_ssl_context(verify=scheme == "https")
+
+
+class _BodyInTime(httpx.SyncByteStream):
+    """httpx times each read, so a gateway that sends spaces while it waits would never time out."""
+
+    def __init__(self, body: Any, deadline: float) -> None:
+        self._body, self._deadline = body, deadline
+
+    def __iter__(self) -> Iterator[bytes]:
+        for chunk in self._body:
+            if time.monotonic() > self._deadline:
+                raise httpx.ReadTimeout("")
+            yield chunk
+
+    def close(self) -> None:
+        self._body.close()
+
+
+def _secrets(client: httpx.Client) -> list[str]:
+    values = [value for name, value in client.headers.items() if _SECRET_HEADER.search(name)]
+    return [word for value in values for word in value.split() if word not in ("Bearer", "Basic")]
+
+
+def _proxy(origin: httpx.URL) -> str | None:
+    if _LOOPBACK.fullmatch(origin.host) or proxy_bypass(origin.netloc.decode()):
+        return None
+    proxies = getproxies()
+    proxy = proxies.get(origin.scheme, proxies.get("all"))
+    return proxy if not proxy or "://" in proxy else f"http://{proxy}"
 
 
 class Endpoint:
@@ -35,7 +69,10 @@ class Endpoint:
     def __init__(
         self, address: Address, timeout: float = 120.0, client: httpx.Client | None = None
     ) -> None:
+        if client:
+            address = replace(address, secrets=(*address.secrets, *_secrets(client)))
         self.address = address
+        self._seconds = timeout
         self._client = client
         self._idle: deque[httpx.HTTPTransport] = deque()
         self._url = lru_cache(address.url)
@@ -43,9 +80,7 @@ class Endpoint:
         self._headers = httpx.Headers({"content-type": "application/json", "user-agent": "typevet"})
         if address.authorization:
             self._headers["authorization"] = address.authorization
-        host, proxies = address.origin.host, getproxies()
-        direct = host in _LOOPBACK or proxy_bypass(host)
-        self._proxy = None if direct else proxies.get(address.origin.scheme, proxies.get("all"))
+        self._proxy = _proxy(address.origin)
 
     def get(self, route: str, params: dict[str, str] | None = None) -> Any:
         return persistently(lambda: self._call("GET", route, self.address.url(route, params), None))
@@ -97,7 +132,9 @@ class Endpoint:
         except IndexError:
             transport = self._connect()
         try:
+            deadline = time.monotonic() + self._seconds
             response = transport.handle_request(request)
+            response.stream = _BodyInTime(response.stream, deadline)
             try:
                 response.read()
             finally:
@@ -125,6 +162,8 @@ class Endpoint:
         if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError):
             message = f"Cannot reach {self.address}: {reason}. Is the server running?"
             return TransientError(message, unreachable=True)
+        if isinstance(error, httpx.LocalProtocolError) and "header" in reason:  # it quotes them
+            return BackendError("A header cannot be sent. Does its value end in a line break?")
         if isinstance(error, httpx.TimeoutException):
             return CallTimedOut(
                 f"{self.address} did not answer in time. Raise --timeout or lower --concurrency."

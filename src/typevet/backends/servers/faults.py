@@ -16,9 +16,10 @@ from typevet.errors import BackendError, RowError, TransientError, TypevetError
 _LONGEST_QUOTE = 300
 _TOO_LONG = re.compile(
     r"exceed_context_size|context[ _](length|window)|max_tokens_exceeded|max_model_len"
-    r"|maximum model length|(input|prompt|request) is too (long|large)|too[ _]long",
+    r"|maximum model length|(input|prompt|request) is too (long|large)",
     re.IGNORECASE,
 )
+_MAYBE_TOO_LONG = re.compile(r"too[ _]long", re.IGNORECASE)  # in a 500, it "took too long"
 
 
 class MissingRoute(BackendError):
@@ -26,7 +27,7 @@ class MissingRoute(BackendError):
 
 
 def refusal(response: httpx.Response, address: Address, route: str) -> TypevetError:
-    status, body = response.status_code, response.text[:10_000]
+    status, body = response.status_code, _without_echo(response.text)[:10_000]
     start = f"{address} answered {route} with HTTP {status}"
     if status in (401, 403):  # not quoted: servers echo parts of the key
         return BackendError(f"{start}. {address.key_advice}")
@@ -38,7 +39,8 @@ def refusal(response: httpx.Response, address: Address, route: str) -> TypevetEr
         return BackendError(f"{message} Check the account's billing.")
     if status in (404, 405, 501):
         return MissingRoute(message)
-    if status == 413 or (status in (400, 422, 500) and _TOO_LONG.search(body)):
+    too_long = _TOO_LONG.search(body) or (status < 500 and _MAYBE_TOO_LONG.search(body))
+    if status == 413 or (status in (400, 422, 500) and too_long):
         return RowError("too_long", message)
     if "image input is not supported" in body:  # llama-server calls this a server error
         return RowError("rejected", message)
@@ -61,6 +63,14 @@ def malformed_replies(address: Address) -> Iterator[None]:
             f"{address} sent a reply that cannot be read ({type(error).__name__}). "
             "Check --url and --backend."
         ) from None
+
+
+def _without_echo(body: str) -> str:
+    """A validation error repeats the row as `input`, and its words must not pass for a verdict."""
+    try:
+        return json.dumps(json.loads(body, object_hook=lambda found: found | {"input": None}))
+    except (ValueError, RecursionError):
+        return body
 
 
 def _message(body: str) -> str:

@@ -37,6 +37,7 @@ from typevet.errors import JudgmentValidationError, RowError
 from typevet.prompts.prompt import Message, Prompt
 
 _TOP = 20
+_NOTHING = 1e-30
 _DATED_SNAPSHOT = re.compile(r"20\d\d-?\d\d-?\d\d$")
 _OLLAMA = "library"
 _OLLAMA_CONTEXT = 2048
@@ -74,6 +75,7 @@ class OpenAIServer(Server[Prompt]):
         request = self._request([Message("user", (FINGERPRINT_PROMPT,))])
         reply, self._options = negotiate(self.endpoint, request, self._options)
         fingerprint = as_fingerprint(first_token(reply)["top_logprobs"])
+        _require_raw(fingerprint)
         name = reply.get("model") or self.model
         entry = listed.get(name) or listed.get(self.model) or listed.get(f"{name}:latest") or {}
         self._owner = entry.get("owned_by")
@@ -139,6 +141,16 @@ class OpenAIServer(Server[Prompt]):
         reply = self.endpoint.post(CHAT_ROUTE, body)
         self._note_model(reply)
         return reply
+
+
+def _require_raw(fingerprint: dict[str, float]) -> None:
+    """No model is certain of this answer. A server that says so would give only 0s and 1s."""
+    if [share for share in fingerprint.values() if share > _NOTHING] == [1.0]:
+        raise RowError(
+            "no_logprobs",
+            "The server gives its chosen token a probability of 1, so it reports probabilities "
+            "after sampling, or forces a thought. Set it to report the model's raw ones.",
+        )
 
 
 def open_backend(settings: JudgeSettings) -> ScoringServerBackend:

@@ -5,29 +5,32 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from typevet.backends.ports import Backend, Outcome, ScoringBackend
-from typevet.backends.retries import insist, retrying
+from typevet.backends.retries import LONGEST_RETRY_AFTER, insist, retrying
 from typevet.backends.servers.address import addresses
 from typevet.backends.servers.endpoint import Endpoint
 from typevet.backends.servers.faults import malformed_replies
 from typevet.backends.servers.served import Served
 from typevet.backends.servers.server import Server, another_model, describe
 from typevet.backends.settings import JudgeSettings
-from typevet.errors import BackendError, RowError, TransientError
+from typevet.errors import BackendError, JudgmentValidationError, RowError, TransientError
 from typevet.prompts.prompt import Prompt
 
 _SECONDS_BETWEEN_CHECKS = 60.0
 _SECONDS_TO_RESTART = 2.0  # a silence this long leaves time to load another model
 _LONGEST_REST_SECONDS = 10.0
+_READINGS_OF_A_CHANGE = 3
 _log = logging.getLogger(__name__)
 
 
 @dataclass
 class _Replica[Request]:
     server: Server[Request]
+    met_as: Served | None = None
     checked: float | None = None
     answered: float = 0.0
     in_flight: int = 0
@@ -49,6 +52,7 @@ class ServerBackend[Request](Backend[Request]):
             self.close()
             raise
         self.model = server.model
+        self._names = (self.model, settings.model)
         self.identity = self._served.identity
         self.cache_salt = self._served.cache_salt() if settings.cache else ""
         self.concurrency = settings.concurrency or server.concurrency * len(places)
@@ -65,7 +69,16 @@ class ServerBackend[Request](Backend[Request]):
             raise BackendError(str(error)) from None
 
     def score(self, requests: Sequence[Request], model: str, /) -> Sequence[Outcome]:
+        if model not in self._names:
+            raise JudgmentValidationError(f"This judge is {self.model!r}, not {model!r}.")
         return self._on_a_replica(lambda server: [server.outcome(one) for one in requests])
+
+    def confirm(self) -> None:
+        """Stop before cached answers stand in for another model. They outlast an outage."""
+        now = time.monotonic()
+        if any(replica.resting_until <= now for replica in self._replicas):
+            with suppress(TransientError):
+                self._on_a_replica(lambda server: None, reaches_it=False)
 
     def close(self) -> None:
         for replica in self._replicas:
@@ -94,12 +107,14 @@ class ServerBackend[Request](Backend[Request]):
                 _log.warning("Going on without one replica. %s", served)
                 replica.resting_until = time.monotonic() + _LONGEST_REST_SECONDS
             elif served.is_like(up[0][0]):
-                replica.checked = time.monotonic()
+                replica.met_as, replica.checked = served, time.monotonic()
             else:
                 raise another_model(replica.server)
         return up[0]
 
-    def _on_a_replica[Result](self, call: Callable[[Server[Request]], Result]) -> Result:
+    def _on_a_replica[Result](
+        self, call: Callable[[Server[Request]], Result], *, reaches_it: bool = True
+    ) -> Result:
         """Uses the least busy one. One that fails rests, for longer each time."""
         with self._lock:
             now = time.monotonic()
@@ -112,15 +127,21 @@ class ServerBackend[Request](Backend[Request]):
         except TransientError as error:
             replica.failures += 1
             rest = min(0.05 * 2 ** min(replica.failures, 10), _LONGEST_REST_SECONDS)
-            replica.resting_until = time.monotonic() + rest
+            now = time.monotonic()
+            replica.resting_until = now + rest
+            if error.retry_after and any(r.resting_until <= now for r in self._replicas):
+                # The wait is this replica's, and another can take the row meanwhile.
+                replica.resting_until += min(error.retry_after, LONGEST_RETRY_AFTER)
+                error.retry_after = None
             if error.unreachable:  # whatever answers there next is another process
                 replica.checked = None
             raise
         finally:
             with self._lock:
                 replica.in_flight -= 1
-        replica.failures = 0
-        replica.answered = time.monotonic()
+        if reaches_it:
+            replica.failures = 0
+            replica.answered = time.monotonic()
         return result
 
     def _check(self, replica: _Replica[Request]) -> None:
@@ -142,9 +163,23 @@ class ServerBackend[Request](Backend[Request]):
                     f"Cannot reach {address}. Is the server running?", unreachable=True
                 )
             if is_due():
-                if not describe(replica.server).is_like(self._served):
+                if not self._has_the_model(replica):
+                    replica.checked = None  # or a late reply would let the next call through
                     raise another_model(replica.server)
                 replica.checked = time.monotonic()
+
+    def _has_the_model(self, replica: _Replica[Request]) -> bool:
+        """Jitter goes away or varies when the server is asked again, and new weights do not."""
+        readings = []
+        for _ in range(_READINGS_OF_A_CHANGE):
+            served = describe(replica.server)
+            if replica.met_as is None and served.is_like(self._served):
+                replica.met_as = served
+            if replica.met_as and served.repeats(replica.met_as):
+                return True
+            readings.append(served)
+        is_steady = all(served.repeats(readings[0]) for served in readings)
+        return not is_steady and any(served.is_like(self._served) for served in readings)
 
 
 class ScoringServerBackend(ServerBackend[Prompt], ScoringBackend):

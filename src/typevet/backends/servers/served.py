@@ -18,7 +18,9 @@ FINGERPRINT_PROMPT = "Name one thing that is kept in a kitchen drawer. Reply wit
 
 _SAME_ANSWERS = 0.03
 _SAME_TAIL = 0.15
-_SAME_MODEL = 0.2  # leaves room for replicas on other hardware, and for a busy server's jitter
+_SAME_SERVER = 0.06  # one step of a bfloat16 logit moves 0.03
+_SAME_MODEL = 0.2  # leaves room for replicas on other hardware
+_SAME_MODELS_TAIL = 0.5
 _WEIGHT_FACTS = ("n_vocab", "n_embd", "n_params", "size")
 _PATH = re.compile(r"[/.~]|[A-Za-z]:\\")
 
@@ -30,7 +32,18 @@ class Served:
     """Probabilities for one fixed request. Empty where the model's name is a fixed version."""
 
     def is_like(self, other: "Served") -> bool:
-        return self.identity == other.identity and self._gap(other.fingerprint) <= _SAME_MODEL
+        """As two replicas of one model are."""
+        return self._within(other, _SAME_MODEL, _SAME_MODELS_TAIL)
+
+    def repeats(self, other: "Served") -> bool:
+        """As one server does when it is asked twice."""
+        return self._within(other, _SAME_SERVER, _SAME_TAIL)
+
+    def _within(self, other: "Served", gap: float, log_gap: float) -> bool:
+        theirs = other.fingerprint
+        if self.identity != other.identity or self._gap(theirs) > gap:
+            return False
+        return not self.fingerprint or self._log_gap(theirs) <= log_gap
 
     def cache_salt(self) -> str:
         """Tells apart weights that a server describes alike, such as two checkpoints.

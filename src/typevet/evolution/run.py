@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from typevet.config.model import Config
-from typevet.config.reading import ConfigLike, load_config
+from typevet.config.reading import ConfigLike
 from typevet.datasets.loading import RowsLike
 from typevet.digests import digest_json
 from typevet.errors import BackendError, InputError, StorageError
@@ -30,6 +30,7 @@ from typevet.questions.parts import INSTRUCTIONS, part_table
 from typevet.receipts.measuring import IMPROVED
 from typevet.receipts.model import Receipt
 from typevet.runtime.judge import Judge
+from typevet.workflows.judging import config_for
 
 
 @dataclass(frozen=True)
@@ -79,12 +80,7 @@ def evolve_wording(
     and stays open. `time_limit` is in seconds, and like `budget` bounds the search alone.
     """
     watcher = watcher or Watcher()
-    if judge is None:
-        config = load_config(config, Path(rows) if isinstance(rows, str | Path) else None)
-    elif settings or config not in (None, judge.config):
-        raise InputError("An open judge brings its own config and settings: give no others.")
-    else:
-        config = judge.config
+    config = config_for(rows, config, judge, settings)
     if not 0 <= seed <= LARGEST_NUMBER:
         raise InputError(f"The seed must be from 0 to {LARGEST_NUMBER}.")
     if time_limit is not None and not time_limit > 0:

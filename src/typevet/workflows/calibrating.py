@@ -3,14 +3,13 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from pydantic import ValidationError
 
 from typevet.config.model import Config, Tuning, fitted_on
-from typevet.config.reading import ConfigLike, load_config
+from typevet.config.reading import ConfigLike
 from typevet.datasets.dataset import Dataset
 from typevet.datasets.loading import RowsLike
 from typevet.errors import InputError, suggestion
@@ -25,8 +24,8 @@ from typevet.runtime.judge import Judge
 from typevet.runtime.runner import Progress
 from typevet.workflows.calibration import Calibration, CalibrationError, QuestionCalibration
 from typevet.workflows.calibration_rows import FEWEST_UNITS, Candidate, Plan, plan_rows, units_among
-from typevet.workflows.judging import judge_rows, select_rows
-from typevet.workflows.recorded import RecordedPort, is_recorded, open_judge
+from typevet.workflows.judging import config_for, judge_rows, select_rows
+from typevet.workflows.recorded import is_recorded, open_judge
 
 DEFAULT_LIMIT = 10_000
 _METHOD_CHOICES = ("auto", "none", *METHODS)
@@ -51,19 +50,13 @@ def calibrate_rows(
     `targets` holds `min_precision`, `min_recall` or `miss_cost`, and `max_error`. The rows, the
     config, the judge and its settings are given as for `judge_rows`.
     """
-    if judge is None:
-        config = load_config(config, Path(rows) if isinstance(rows, str | Path) else None)
-        recorded = is_recorded(config, settings)
-    elif settings or config not in (None, judge.config):
-        raise InputError("An open judge brings its own config and settings: give no others.")
-    else:
-        config, recorded = judge.config, isinstance(judge.port, RecordedPort)
+    config = config_for(rows, config, judge, settings)
     if limit < FEWEST_UNITS:
         raise InputError(f"The limit must be at least {FEWEST_UNITS}.")
     all_of_them = question is None and config.questions
     names = list(config.questions) if all_of_them else [config.only_question(question)]
     recipes = {name: _recipe(config, name, method, _targets(targets)) for name in names}
-    dataset = select_rows(rows, config, recorded=recorded)
+    dataset = select_rows(rows, config, recorded=is_recorded(config, settings, judge))
     plans = {
         name: plan_rows(found, name, config.tuning(name).fitted, cross_fit=cross_fit, limit=limit)
         for name, found in _candidates(dataset, names).items()

@@ -1,7 +1,7 @@
 """Rows in, a receipt out: what `typevet judge` does."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import asdict
 from pathlib import Path
@@ -50,13 +50,8 @@ def judge_rows(
     `progress_for` opens a `progress` once the number of rows is known.
     """
     source = Path(rows) if isinstance(rows, str | Path) else None
-    if judge is None:
-        config = load_config(config, source)
-        recorded = is_recorded(config, settings)
-    elif settings or config not in (None, judge.config):
-        raise InputError("An open judge brings its own config and settings: give no others.")
-    else:
-        config, recorded = judge.config, isinstance(judge.port, RecordedPort)
+    config = config_for(rows, config, judge, settings)
+    recorded = is_recorded(config, settings, judge)
     rows_file = config.data if rows is None else source
     if predictions is not None:
         require_writable(Path(predictions), keep=(source, config.data, config.path))
@@ -90,6 +85,20 @@ def judge_rows(
     receipt = Receipt.sealed(header, tables)
     receipt.messages = tabulator.messages
     return receipt
+
+
+def config_for(
+    rows: RowsLike | None,
+    config: ConfigLike | None,
+    judge: Judge | None,
+    settings: Mapping[str, Any],
+) -> Config:
+    """An open judge's own, else the one given, else the one found for `rows`."""
+    if judge is None:
+        return load_config(config, Path(rows) if isinstance(rows, str | Path) else None)
+    if settings or config not in (None, judge.config):
+        raise InputError("An open judge brings its own config and settings: give no others.")
+    return judge.config
 
 
 def select_rows(

@@ -29,7 +29,9 @@ class RecordedPort(JudgmentPort):
         raise InputError("The recorded backend has no model to ask. Choose another --backend.")
 
 
-def is_recorded(config: Config, settings: Mapping[str, Any]) -> bool:
+def is_recorded(config: Config, settings: Mapping[str, Any], judge: Judge | None = None) -> bool:
+    if judge is not None:
+        return isinstance(judge.port, RecordedPort)
     return resolve_settings(config, settings).backend == RECORDED
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import openpyxl
 import pytest
 
-from typevet import Columns, InputError, Noul, draft_config, load_rows
+from typevet import Columns, InputError, Noul, draft_config, judge_rows, load_rows
 
 SPAM = {"spam": Noul()}
 
@@ -158,3 +158,41 @@ def test_init_drafts_a_config_for_rows_without_labels():
     config, found = drafted(saved(["id,text", *(f"{n},hello there {n}" for n in range(9))]))
     assert len(config.questions) == 1
     assert [(row.state, row.gold) for row in found] == [(f"hello there {n}", {}) for n in range(9)]
+
+
+@pytest.mark.parametrize("delimiter", ",;|")
+def test_two_stray_quotation_marks_swallow_no_rows(delimiter):
+    lines = ["text,label", "a,spam", "b,ham", '"best ever,spam', "c,ham", 'it is 5",ham']
+    path = saved([line.replace(",", delimiter) for line in lines])
+    with pytest.raises(InputError, match="line 4: a quotation mark"):
+        read(path, positive="spam")
+    assert len(read(path, positive="spam", quotes=False)) == 5
+    assert len(read(path, positive="spam", quotes=True)) == 3
+
+
+def test_a_quoted_letter_is_one_row():
+    assert read(saved(["text,label", '"Hi,', "Thanks, Bob", 'bye",1'])) == [
+        ("Hi,\nThanks, Bob\nbye", 1)
+    ]
+
+
+def test_an_invisible_character_does_not_turn_a_label_into_no():
+    rows = [{"text": "a", "label": "spam"}, {"text": "b", "label": "spam\u200b"}]
+    assert read(rows, positive="spam") == [("a", 1), ("b", 1)]
+
+
+def test_a_repeated_header_in_another_case_is_no_row():
+    assert read(saved(["id,text", "1,a", "ID, Text ", "2,b"])) == [("a", None), ("b", None)]
+
+
+def test_a_comment_beside_another_text_is_not_taken_for_the_state():
+    rows = [{"comment": f"so {n}", "Customer message": f"a {n}", "label": n % 2} for n in range(9)]
+    for reader in (read, drafted):
+        with pytest.raises(InputError, match="could each be"):
+            reader(rows)
+
+
+def test_a_slice_has_the_same_values_in_any_file_type():
+    rows = [{"id": n, "label": 1, "prob": 0.5, "tier": v} for n, v in enumerate([1, 1.0, "1"])]
+    receipt = judge_rows(rows, {"questions": SPAM}, backend="recorded", slices=["tier"])
+    assert list(receipt.metrics["spam"]["slices"]["tier"]) == ["1"]

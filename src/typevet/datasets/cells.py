@@ -12,6 +12,7 @@ from typevet.datasets.typos import tidied
 
 _WHOLE_NUMBER = re.compile(r"\+?(-?\d+)(?:[.,]00?)?")
 _HALF_A_CHARACTER = re.compile("[\ud800-\udfff]")
+_INVISIBLE = re.compile("[\xad\u200b\u200e\u200f\u2060\ufeff]")
 _WORD_GAPS = re.compile(r"(?<=[^\W_])[\s_-]+(?=[^\W_])")
 
 
@@ -51,7 +52,7 @@ def as_text(value: Any) -> str:
 
 def folded(name: object) -> str:
     """A name or a label without what varies as people type it: case, gaps and a trailing `.0`."""
-    text = unicodedata.normalize("NFKC", str(name)).strip().casefold()
+    text = _INVISIBLE.sub("", unicodedata.normalize("NFKC", str(name))).strip().casefold()
     number = _WHOLE_NUMBER.fullmatch(text)
     return number[1] if number else _WORD_GAPS.sub("_", text)
 

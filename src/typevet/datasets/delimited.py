@@ -19,6 +19,7 @@ from typevet.datasets.tables import is_blank, table_records
 _DELIMITERS = ",\t;|"
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\W*?[\r\n]')
 _CODE_FENCE = re.compile(r"```\w*\s*")
+_EDGES_REMEMBERED, _LONGEST_EDGE = 512, 64
 _SAMPLE_CHARACTERS = 1 << 18
 BAD_QUOTES = (
     "a quotation mark opens a cell and does not end it. Double the marks inside a quoted cell, "
@@ -83,7 +84,8 @@ def _lines(
 
     lines = remembered()
     reader = csv.reader(lines, strict=True, **dialect)
-    doubt_quotes = dialect["delimiter"] == "\t" and columns.quotes is None
+    delimiter, doubt_quotes = dialect["delimiter"], columns.quotes is None
+    edges = {"0", "1"}
     while True:
         try:
             cells = next(reader, None)
@@ -93,7 +95,9 @@ def _lines(
                 problems.add(place, BAD_QUOTES)
         if cells is None:
             return
-        if len(raw) > 1 and doubt_quotes and _are_whole_rows(raw, len(cells)):
+        if len(edges) < _EDGES_REMEMBERED:
+            edges.update(cell for cell in cells[:1] + cells[-1:] if 0 < len(cell) < _LONGEST_EDGE)
+        if len(raw) > 1 and doubt_quotes and _are_whole_rows(raw, len(cells), delimiter, edges):
             problems.add(place, f"{BAD_QUOTES} If these lines are one row, set `quotes = true`.")
         elif len(cells) != 1 or not _CODE_FENCE.fullmatch(cells[0]):
             yield place, cells
@@ -110,6 +114,14 @@ def _without_padding(lines: Iterator[str], dialect: dict[str, Any]) -> list[str]
     return []
 
 
-def _are_whole_rows(lines: list[str], width: int) -> bool:
-    """Whether two stray quotation marks have swallowed the rows between them."""
-    return width > 1 and all(line.count("\t") == width - 1 for line in lines)
+def _are_whole_rows(lines: list[str], width: int, delimiter: str, edges: set[str]) -> bool:
+    """Whether two stray quotation marks have swallowed the rows between them.
+
+    Prose has commas too, so its lines must also start or end as rows do: with one of `edges`.
+    """
+    rows = [line.rstrip("\n").split(delimiter) for line in lines]
+    if width < 2 or any(len(cells) < width for cells in rows):
+        return False
+    if delimiter == "\t":
+        return all(len(cells) == width for cells in rows)
+    return any(all(cells[at] in edges for cells in rows) for at in (0, -1))

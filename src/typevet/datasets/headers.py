@@ -55,12 +55,10 @@ def rows_above(first: Sequence[Line], header: int) -> list[int]:
 
 
 def _known_names_by_line(first: Sequence[Line], known: Collection[str]) -> list[int]:
-    """A word that other rows have in the same column, such as "question", is a value."""
+    """A word that several rows have in the same column, such as "question", is a value."""
     lines = [_by_column(cells) for _, cells in first]
     uses = Counter(pair for line in set(lines) for pair in line)
-    return [
-        count_known([text for at, text in line if uses[at, text] == 1], known) for line in lines
-    ]
+    return [count_known([text for at, text in line if uses[at, text] < 3], known) for line in lines]
 
 
 def _by_column(cells: Sequence[Any]) -> frozenset[tuple[int, str]]:

@@ -22,7 +22,7 @@ type _Golds = dict[Any, Counter[int]]
 
 @dataclass
 class _Field:
-    by_value: _Golds | None = field(default_factory=lambda: defaultdict(Counter))
+    by_value: _Golds | None = field(default_factory=lambda: defaultdict[str, Counter[int]](Counter))
     """None once there are too many values."""
     filled: Counter[int] = field(default_factory=Counter)
 

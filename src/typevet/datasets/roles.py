@@ -177,6 +177,8 @@ def _rivals(roles: Roles, free: Collection[str], present: Collection[str]) -> li
     """Columns beside a guessed state that the user may well expect the judge to read."""
     if folded(roles.state[0]) != "state":
         names = COMPANIONS.split()
+        if folded(roles.state[0]) == "comment":  # beside another text, it may explain the gold
+            names += [name for name in map(folded, free) if name.endswith(("_text", "_message"))]
     elif {"gold", "record_id"}.isdisjoint(present):  # not our own format: it may be a US state
         names = USUAL_NAMES["state"][1].split()
     else:

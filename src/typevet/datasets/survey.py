@@ -133,11 +133,14 @@ class Survey:
             return known[:1]
         if len(known) > 1:
             known = [name for name in known if not _words(name) & _NOTES] or known
+        plain_texts = [name for name in texts if not _words(name) & _NOTES]
+        if plain_texts and len(known) == 1 and _words(known[0]) & _NOTES:
+            known += plain_texts  # a comment beside another text may explain the gold
         together = {"question", *COMPANIONS.split()}
         companions = [name for name in texts if folded(name) in together]
         if len(known) <= 1 and (known or companions):
             return [name for name in free if name in known or name in companions]
-        found = known or [name for name in texts if not _words(name) & _NOTES] or free
+        found = known or plain_texts or free
         if len(found) != 1:
             raise RowProblem(
                 f"{listing(found or self.columns)} could each be the text to judge. Name one or "

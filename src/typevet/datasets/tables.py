@@ -76,7 +76,7 @@ def table_records(
                 problems.add(place, _too_few(width, delimiter))
                 continue
             cells = [*cells, *[""] * (width - len(cells))]
-        if width > 1 and cells[width - 1] == last_name and _is_header(cells, typed):
+        if width > 1 and _same(cells[width - 1], last_name) and all(map(_same, cells, typed)):
             continue  # files that were joined keep their headers
         record = dict(zip(names, cells, strict=False))
         for name in margins:
@@ -97,8 +97,8 @@ def table_records(
         problems.add(place, "the last row holds totals. Remove it, or move it up if it is data.")
 
 
-def _is_header(cells: Sequence[Any], typed: list[str]) -> bool:
-    return [as_text(cell).lstrip("\ufeff") for cell in cells[: len(typed)]] == typed
+def _same(cell: Any, heading: str) -> bool:
+    return type(cell) is str and cell.lstrip("\ufeff").strip().lower() == heading.lower()
 
 
 def _is_total(cells: Sequence[Any]) -> bool:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
+from typevet.datasets.cells import as_text
+from typevet.datasets.problems import RowProblem
 from typevet.datasets.rows import CheckedRow
 from typevet.errors import InputError, suggestion
 
@@ -16,9 +18,10 @@ def slice_value(row: CheckedRow, column: str) -> str:
         value = row.columns[column]
     else:
         value = {"split": row.split, "group": row.group}.get(column)
-    if isinstance(value, bool):
-        return str(value).lower()
-    return "" if value is None else str(value).strip()
+    try:
+        return as_text(value)
+    except RowProblem:
+        raise _refusal(column, "it holds objects or lists") from None
 
 
 def check_slices(rows: Iterable[CheckedRow], columns: Sequence[str]) -> None:
@@ -33,7 +36,7 @@ def check_slices(rows: Iterable[CheckedRow], columns: Sequence[str]) -> None:
             if value := slice_value(row, column):
                 seen.add(value)
                 filled[column] += 1
-                if problem := _why_not(row, column, value, len(seen)):
+                if problem := _why_not(row, value, len(seen)):
                     raise _refusal(column, problem)
     for column, seen in values.items():
         if not seen and column not in known:
@@ -42,9 +45,7 @@ def check_slices(rows: Iterable[CheckedRow], columns: Sequence[str]) -> None:
             raise _refusal(column, "no two rows share a value")
 
 
-def _why_not(row: CheckedRow, column: str, value: str, distinct: int) -> str | None:
-    if isinstance(row.columns.get(column), dict | list):
-        return "it holds objects or lists"
+def _why_not(row: CheckedRow, value: str, distinct: int) -> str | None:
     if isinstance(row.state, str) and value == row.state.strip():
         return "it is the text being judged"
     if len(value) > MAX_CHARACTERS:

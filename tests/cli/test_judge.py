@@ -217,3 +217,10 @@ def test_prompt_refuses_what_is_not_there(cli, port, flags):
     result = cli("prompt", "rows.jsonl", *flags)
     assert result.code == 2
     assert str(flags[1]) in result.err
+
+
+def test_an_empty_column_flag_says_that_there_is_none(cli):
+    Path("rows.csv").write_text("text,probability\nhello,0.2\n")
+    Path("rows.toml").write_text('[columns]\ngold = "label"\n[questions.q]\ntype = "noul"\n')
+    assert cli("judge", "rows.csv", "--backend", "recorded").code == 2
+    assert cli("judge", "rows.csv", "--backend", "recorded", "--gold-column", "").code == 0

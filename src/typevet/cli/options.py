@@ -81,7 +81,8 @@ class ColumnFlags:
 
     def chosen(self) -> dict[str, Any]:
         """Fields of `Columns`."""
-        return {key.removesuffix("_column"): value for key, value in vars(self).items() if value}
+        given = {key: value for key, value in vars(self).items() if value not in (None, [])}
+        return {key.removesuffix("_column"): value for key, value in given.items()}
 
 
 def flag_groups(command: Callable[..., None]) -> Callable[..., None]:

@@ -97,7 +97,9 @@ def test_little_overlap_cannot_be_compared(before, after):
 def test_a_set_that_grew_is_compared_on_the_shared_rows():
     hard = rows_of(GOLD, 1 - YES)
     unlabelled = [row | {"gold": None} for row in ROWS[80:90]]
-    base, new = recorded(ROWS[:80] + unlabelled), recorded(hard[80:] + ROWS[:80])
+    base, new = recorded(ROWS[:80] + unlabelled), recorded(hard[90:] + ROWS[:90])
+    # The rows without gold in the base show that answers turned round.
+    assert diff_receipts(base, recorded(hard[80:] + ROWS[:80])).verdict == "inconclusive"
     diff = diff_receipts(base, new)
     assert (diff.verdict, diff.questions["spam"].metrics["brier"].difference) == ("pass", 0)
     assert {c.part: c.new for c in diff.changes} == {"added": 110, "newly_labelled": 10}

@@ -66,6 +66,14 @@ def test_rows_that_a_config_was_fitted_on_cannot_flatter_it():
     assert (diff.verdict, diff.questions["spam"].rows["compared"]) == ("regressed", 100)
 
 
+def test_a_few_rows_left_unfitted_cannot_clear_a_judge_that_moved_on_the_rest():
+    trained = np.arange(300) >= 8
+    new = noul(GOLD, np.where(trained, 1 - YES, YES))
+    new.tables["spam"].fitted[:] = trained
+    diff = diff_receipts(noul(GOLD, YES), Receipt.sealed(new.header, new.tables))
+    assert diff.verdict == "inconclusive"
+
+
 def choice(labels, count=30):
     answers = [{"a": 0.7, "b": 0.2, "c": 0.1}, {"a": 0.1, "b": 0.1, "c": 0.8}]
     rows = [
@@ -138,6 +146,32 @@ def test_an_evolution_stands_on_either_side_for_the_wording_it_kept(tmp_path):
     kept_seed = diff_receipts(first_draft, evolution(weak, 1 - YES))
     assert (kept_seed.verdict, kept_seed.changes) == ("pass", [])
     assert "the seed one" in kept_seed.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "reworded", "floors", "passes"),
+    [
+        ({}, {}, False, None, True),
+        ({"format": "letters-v1"}, {"format": "letters-v1"}, True, None, True),
+        ({}, {}, True, None, False),
+        ({}, {"model": "smaller"}, False, None, False),
+        ({}, {}, False, {"other.accuracy": 0.9}, False),
+    ],
+)
+def test_an_evolution_owes_the_questions_that_may_have_moved(
+    before, after, reworded, floors, passes
+):
+    def arm(yes, question, judge, split=None, names=("spam",)):
+        one = recorded(rows_of(GOLD, yes, split=SPLITS), question, split=split)
+        questions = dict.fromkeys(names, one.questions["spam"])
+        header = one.header | {"judge": one.judge | judge, "questions": questions}
+        return Receipt.sealed(header, dict.fromkeys(names, one.tables["spam"]))
+
+    weak = 0.5 + (YES - 0.5) / 4
+    seed, winner = (weak, NOUL), ((YES, REWORDED) if reworded else (weak, NOUL))
+    new = evolution_receipt(arm(*seed, after, "held_out"), arm(*winner, after, "held_out"), {})
+    diff = diff_receipts(arm(*seed, before, names=("spam", "other")), new, floors=floors)
+    assert (diff.passed, codes(diff)) == (passes, [] if passes else ["missing_question"])
 
 
 def test_an_evolution_may_lack_only_the_held_out_rows_that_leak():

@@ -154,6 +154,32 @@ def test_abstaining_more_can_be_gated(base):
     assert diff_receipts(shy, base, floors={"answered_accuracy": 0.95}).verdict == "regressed"
 
 
+@pytest.mark.parametrize(
+    ("before", "after", "verdict"),
+    [
+        (None, 0.8, "pass"),
+        (0.8, 0.8, "pass"),
+        (None, 0.995, "regressed"),
+        (0.8, 0.95, "regressed"),
+        (0.9, None, "regressed"),
+        (None, 1.0, "incomplete"),
+    ],
+)
+def test_abstention_is_gated_by_default(before, after, verdict):
+    sides = (noul(GOLD, YES, NOUL | {"abstain_below": level}) for level in (before, after))
+    assert diff_receipts(*sides).verdict == verdict
+
+
+def test_brier_cannot_vouch_for_a_new_threshold():
+    yes, groups = [0.8] * 150 + [0.99] * 150, [f"g{at // 75}" for at in range(300)]
+    before, after = (
+        noul([1] * 300, yes, NOUL | {"threshold": level}, group=groups) for level in (0.5, 0.9)
+    )
+    diff = diff_receipts(before, after)
+    assert diff.questions["spam"].metrics["accuracy"].difference == -0.5
+    assert (diff.verdict, diff.exit_code) == ("inconclusive", 3)
+
+
 def test_arguments_beat_the_config_and_a_question_beats_all_questions(base):
     def margin(gate, **chosen):
         return diff_receipts(base, base, {"gate": gate}, **chosen).questions["spam"].checks[0].limit

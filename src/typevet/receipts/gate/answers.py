@@ -22,7 +22,12 @@ def paired_answers(pairing: Pairing, base_entry: Entry, new_entry: Entry) -> Pai
     mobility = 1.0
     if set(before) == set(after):
         order = [*map(after.index, before)] or slice(None)
-        mobility = mobility_of(base.sample.probabilities, new.sample.probabilities[:, order])
+        # Rows that are fitted or unlabelled cannot be scored, but show how far answers moved.
+        answered = ~(pairing.base.failed | pairing.new.failed)
+        was = deployed_probabilities(pairing.base, base_entry)[answered]
+        now = deployed_probabilities(pairing.new, new_entry)[answered]
+        width = max(map(len, pairing.base.labels))
+        mobility = mobility_of(was[:, :width], now[:, :width][:, order])
     return Paired(base, new, pairing.units[rows], mobility)
 
 

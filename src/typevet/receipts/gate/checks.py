@@ -1,7 +1,7 @@
 """The verdict rule: one metric against one margin or floor."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from typevet.receipts.gate.differences import Paired
 from typevet.receipts.gate.result import Check, Verdict
@@ -16,15 +16,21 @@ so it aims a little higher."""
 _ROUNDING = 1e-12
 
 
-def check_margins(paired: Paired, margins: Mapping[str, float], sharers: int) -> list[Check]:
-    """`sharers` is how many margins the whole diff has."""
+def check_margins(
+    paired: Paired, margins: Mapping[str, float], sharers: int, alarms: Collection[str] = ()
+) -> list[Check]:
+    """`sharers` is how many margins the whole diff has. `alarms` follow accuracy's rule."""
     return [
-        _check_margin(paired, metric, margin, FALSE_ALARMS / sharers)
+        _check_margin(
+            paired, metric, margin, FALSE_ALARMS / sharers, metric in ("accuracy", *alarms)
+        )
         for metric, margin in margins.items()
     ]
 
 
-def _check_margin(paired: Paired, metric: str, margin: float, alarm: float) -> Check:
+def _check_margin(
+    paired: Paired, metric: str, margin: float, alarm: float, only_alarms: bool
+) -> Check:
     harm, least, _ = _worsening(paired, metric, alarm)
     *_, most = _worsening(paired, metric, FALSE_PASSES)
     better, worse = ("fell", "rose") if metric in LOWER_IS_BETTER else ("rose", "fell")
@@ -32,12 +38,17 @@ def _check_margin(paired: Paired, metric: str, margin: float, alarm: float) -> C
     if abs(harm) < 0.00005:
         moved = f"{metric} held"
     allowed, rows_needed = f"the margin of {margin:g}", None
-    if metric == "accuracy":
+    if only_alarms:
         # Decisions are too coarse to prove a margin on a few hundred rows, so they only alarm.
         if harm <= margin + _ROUNDING:
             verdict, why = Verdict.PASS, f", within {allowed}" if harm > 0 else ""
         elif least > 0:
             verdict, why = Verdict.REGRESSED, f", beyond chance and {allowed}"
+        elif paired.level_moved(metric):
+            verdict = Verdict.INCONCLUSIVE
+            why = f" under a new level, past {allowed}, though chance can explain it"
+            if math.isfinite(most):
+                rows_needed = _rows_needed(paired.rows, harm, least, most, margin)
         else:
             verdict, why = Verdict.PASS, ", which chance can explain"
     elif most <= margin + _ROUNDING:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
 from typevet.metrics.summary import FIGURES
@@ -32,6 +32,8 @@ class Comparison:
     name: str
     margins: Mapping[str, float]
     floors: Mapping[str, float]
+    alarms: Collection[str] = ()
+    """The margins that follow accuracy's rule."""
 
     def run(self, sharers: int) -> tuple[QuestionDiff, list[Problem]]:
         """`sharers` is how many margins share the false-alarm budget."""
@@ -54,7 +56,7 @@ class Comparison:
         problems = problems or list(self._undefined(metrics))
         checks: list[Check] = []
         if not problems:
-            checks += check_margins(paired, self.margins, sharers) if paired else []
+            checks += check_margins(paired, self.margins, sharers, self.alarms) if paired else []
             checks += [check_floor(m, self._figure(m), floor) for m, floor in self.floors.items()]
         verdict = worst([*(p.verdict for p in problems), *(check.verdict for check in checks)])
         return QuestionDiff(verdict, rows, metrics, checks, flips), problems
@@ -101,6 +103,8 @@ class Comparison:
             blocks = (side.metrics.get(self.name, {}) for side in (self.new, self.base))
             reasons = (block.get("undefined", {}).get(metric) for block in blocks)
             why = next(filter(None, reasons), "the compared rows hold too few labels")
+            if metric == "answered_accuracy":
+                why = "a judge abstains on every row"
             message = f"{metric} is gated but undefined: {why}."
             yield Problem("undefined_metric", Verdict.INCOMPLETE, message, self.name)
 

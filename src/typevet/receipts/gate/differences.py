@@ -60,6 +60,12 @@ class Paired:
         self._moves: dict[str, Floats] = {}
         self.rows = len(units)
 
+    def level_moved(self, metric: str) -> bool:
+        """Whether a level behind these decisions changed, so that Brier cannot vouch for them."""
+        base, new = self._sides
+        abstention = metric != "accuracy" and base.abstain_below != new.abstain_below
+        return abstention or base.sample.threshold != new.sample.threshold
+
     def values(self, metric: str) -> tuple[float, float]:
         """Base and new. NaN where undefined."""
         if metric in _MEANS:

@@ -6,11 +6,18 @@ from typing import Any
 
 from typevet.config.model import Config
 from typevet.config.reading import ConfigLike, load_config
+from typevet.prompts.text_parts import OPTION_LINES
 from typevet.receipts.files import load_receipt
 from typevet.receipts.gate.changes import find_changes
 from typevet.receipts.gate.comparing import Comparison, metrics_of
 from typevet.receipts.gate.result import Diff, Problem, QuestionDiff, Verdict, worst
-from typevet.receipts.gate.rules import DEFAULT_MARGINS, METRICS, Rules, read_rules
+from typevet.receipts.gate.rules import (
+    DEFAULT_MARGINS,
+    METRICS,
+    Rules,
+    abstention_alarms,
+    read_rules,
+)
 from typevet.receipts.gate.words import counted, listed
 from typevet.receipts.measuring import IMPROVED
 from typevet.receipts.model import EVOLUTION, Receipt
@@ -42,8 +49,11 @@ def diff_receipts(
     trusted = not any(problem.code == "edited" for problem in problems)
     questions: dict[str, QuestionDiff] = {}
     if not problems:
-        _require_used(config, read_rules(chosen), base, new)
-        comparisons = list(_comparisons(base, new, rules))
+        flags = read_rules(chosen)
+        _require_used(config, flags, base, new)
+        comparisons = [
+            _comparison(base, new, name, rules) for name in _owed(base, new, flags.questions())
+        ]
         sharers = sum(len(comparison.margins) for comparison in comparisons)
         for comparison in comparisons:
             questions[comparison.name], found = comparison.run(sharers)
@@ -94,14 +104,24 @@ def _require_used(config: Config, chosen: Rules, base: Receipt, new: Receipt) ->
     read_rules(config.gate).require_used(dict.fromkeys(config.questions, METRICS) | held)
 
 
-def _comparisons(base: Receipt, new: Receipt, rules: Rules) -> Iterator[Comparison]:
-    # An evolution is of one question, and says nothing of the others.
-    for name in new.tables if new.kind == EVOLUTION else base.tables | new.tables:
-        metrics = metrics_of(name, new, base)
-        margins = DEFAULT_MARGINS | rules.margins.for_question(name, metrics)
-        shared = name in base.tables and name in new.tables
-        floors = rules.floors.for_question(name, metrics)
-        yield Comparison(base, new, name, margins if shared else {}, floors)
+def _owed(base: Receipt, new: Receipt, named: list[str]) -> list[str]:
+    """An evolution is of one question. It owes the others only if their answers may have moved."""
+    if new.kind == EVOLUTION and base.judge == new.judge:
+        reworded = any(change.kind == "wording" for change in find_changes(base, new, {}))
+        if new.judge["format"] in OPTION_LINES or not reworded:
+            return list(dict.fromkeys([*new.tables, *named]))
+    return list(base.tables | new.tables)
+
+
+def _comparison(base: Receipt, new: Receipt, name: str, rules: Rules) -> Comparison:
+    metrics = metrics_of(name, new, base)
+    floors = rules.floors.for_question(name, metrics)
+    if name not in base.tables or name not in new.tables:
+        return Comparison(base, new, name, {}, floors)
+    asked = rules.margins.for_question(name, metrics)
+    alarms = abstention_alarms(base.questions[name], new.questions[name])
+    margins = DEFAULT_MARGINS | alarms | asked
+    return Comparison(base, new, name, margins, floors, alarms.keys() - asked.keys())
 
 
 def _notes(

@@ -13,8 +13,17 @@ ABSTENTION_METRICS = ("coverage", "answered_accuracy")
 METRICS = (*dict.fromkeys(name for kind in FIGURES.values() for name in kind), *ABSTENTION_METRICS)
 LOWER_IS_BETTER = frozenset({"brier", "ece", "log_loss", "mae", "rps"})
 
+_FIRST_ABSTENTION = {"coverage": 0.5, "answered_accuracy": 0.02}
+"""A new abstain level is meant to cost coverage, but not most of it."""
 _UNBOUNDED = ("log_loss", "mae")
 _KEYS = ("margins", "floors", "accept_inconclusive")
+
+
+def abstention_alarms(before: Mapping[str, Any], after: Mapping[str, Any]) -> dict[str, float]:
+    """Default margins for a question's two entries. Brier and accuracy cannot see abstention."""
+    if before.get("abstain_below"):
+        return dict.fromkeys(ABSTENTION_METRICS, DEFAULT_MARGINS["accuracy"])
+    return dict(_FIRST_ABSTENTION) if after.get("abstain_below") else {}
 
 
 @dataclass(frozen=True)

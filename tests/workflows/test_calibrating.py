@@ -84,6 +84,14 @@ def test_train_rows_that_shaped_the_wording_are_left_out():
     assert again["spam"].fitted_rows == 100
     assert again.config.tuning("spam").fitted.evolved
 
+    train, held_out = rows[::3], rows[2::3]
+    assert "evolved on" in calibrate(train + held_out, config)["spam"].notes[0]
+    for given, targets in ((train + held_out, {"min_recall": 0.7}), (train, None)):
+        with pytest.raises(InputError, match="evolved on the train rows"):
+            calibrate(given, config, targets=targets)
+    folded = calibrate(train + held_out, config, targets={"min_recall": 0.7}, cross_fit=True)
+    assert folded["spam"].fitted_rows == 100
+
 
 def test_another_wording_or_judge_is_refused_until_a_refit_finds_the_same_targets():
     rows = split_rows()

@@ -58,7 +58,14 @@ def calibrate_rows(
     recipes = {name: _recipe(config, name, method, _targets(targets)) for name in names}
     dataset = select_rows(rows, config, recorded=is_recorded(config, settings, judge))
     plans = {
-        name: plan_rows(found, name, config.tuning(name).fitted, cross_fit=cross_fit, limit=limit)
+        name: plan_rows(
+            found,
+            name,
+            config.tuning(name).fitted,
+            cross_fit=cross_fit,
+            limit=limit,
+            proving=recipes[name].targets != Targets(),
+        )
         for name, found in _candidates(dataset, names).items()
     }
     with ExitStack() as opened:

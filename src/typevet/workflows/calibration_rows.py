@@ -40,8 +40,15 @@ class Plan:
 
 
 def plan_rows(
-    rows: Sequence[Candidate], name: str, earlier: Fitted | None, *, cross_fit: bool, limit: int
+    rows: Sequence[Candidate],
+    name: str,
+    earlier: Fitted | None,
+    *,
+    cross_fit: bool,
+    limit: int,
+    proving: bool = False,
 ) -> Plan:
+    """`proving` is whether the fitting rows must prove a target."""
     if not rows:
         raise InputError(f"No row has gold for {name!r}, and calibration needs labelled rows.")
     rows, notes = sorted(rows), []
@@ -68,6 +75,14 @@ def plan_rows(
                 f"Left out {len(fitting) - len(fresh):,} train rows that the wording evolved on."
             )
             fitting = fresh
+        elif any(row.split == TRAIN and earlier.saw(row.twin_digest, row.group) for row in fitting):
+            if proving or _count_units(held_out) < FEWEST_UNITS:
+                raise InputError(
+                    f"The wording of {name!r} evolved on the train rows, so they can prove "
+                    f"nothing about it. Add {FEWEST_UNITS} or more validation rows"
+                    + (", or use the held-out rows with --cross-fit." if held_out else ".")
+                )
+            notes.append("With too few others, fitted on train rows that the wording evolved on.")
     for purpose, chosen in (("fit on", fitting), ("check on", held_out)):
         if len(chosen) > limit:
             notes.append(f"Sampled {limit:,} of {len(chosen):,} rows to {purpose}; see --limit.")

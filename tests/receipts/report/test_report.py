@@ -18,6 +18,7 @@ from tests.judged import (
 )
 from tests.reported import searched_receipt, worded_rows
 from typevet.errors import InputError
+from typevet.receipts.report.comparing import Gap, ranking_finding
 from typevet.receipts.report.curves import Answers, reliability_curve, risk_curve
 from typevet.receipts.report.page import report_html
 
@@ -192,3 +193,8 @@ def test_the_command_refuses_an_edited_receipt_and_overwrites_no_other_file(cli)
     saved.write_text(saved.read_text().replace("Is it spam?", "Is it ham?"))
     assert cli("receipt", "report", saved).code == 1
     assert not Path("r.html").exists()
+
+
+def test_a_proven_winner_is_not_hidden_by_a_luckier_one():
+    gaps = {"lucky": Gap(-0.1, -0.3, 0.1, 20), "sure": Gap(-0.05, -0.07, -0.03, 900)}
+    assert ranking_finding(gaps, "base", "noul").claim == "sure beats base."

@@ -71,7 +71,7 @@ def ranking_finding(gaps: Mapping[str, Gap | None], first: str, kind: str) -> Fi
     known = {title: gap for title, gap in gaps.items() if gap}
     if not known:
         return Finding("unsure", "These receipts share no rows.", "Their figures do not compare.")
-    title, gap = min(known.items(), key=lambda item: item[1].value)
+    title, gap = min(known.items(), key=lambda item: (item[1].tone != "good", item[1].value))
     evidence = f"its {loss_name(kind)} differs by {gap} on {gap.rows:,} shared rows."
     if gap.tone == "good":
         return Finding("good", f"{title} beats {first}.", evidence.replace("its", "Its", 1))

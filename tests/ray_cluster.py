@@ -15,6 +15,7 @@ def local_cluster():
         patch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # on any system: bind loopback only
         patch.setenv("RAY_AUTH_TOKEN", secrets.token_hex(32))  # or Ray writes one into ~/.ray
         patch.setenv("RAY_TMPDIR", folder)
+        patch.setenv("RAY_worker_niceness", "0")  # or any other work on the machine starves them
         from ray._private import node, ray_constants
         from ray.cluster_utils import Cluster
 

@@ -7,7 +7,16 @@ import jsonschema
 import pytest
 
 from tests.evolving import CONFIG, QUESTION, ScriptedChat, evolve, make_rows, reader, wording_of
-from typevet import BackendError, InputError, Judge, RowError, Watcher, evolve_wording, judge_rows, verify
+from typevet import (
+    BackendError,
+    InputError,
+    Judge,
+    RowError,
+    Watcher,
+    evolve_wording,
+    judge_rows,
+    verify,
+)
 from typevet.errors import TransientError
 from typevet.evolution.components import Components, FrozenPartError
 from typevet.testing import FakeScoringPort

@@ -18,11 +18,12 @@ _FILLER = frozenset(
     won't isn't n't please well use used using find tell want need know like make made
     still once same""".split()  # noqa: SIM905
 )
-_WORD = re.compile(r"(?<![\w@./'-])[^\W\d_]+(?:['-][^\W\d_]+)?(?![\w@]|\.\w)")
+_LETTER = r"(?:[^\W\d_]|[\u0300-\u036f\u064b-\u065f\u0900-\u0963\u0970-\u0dff])"  # and vowel marks
+_WORD = re.compile(rf"(?<![\w@./'-])(?<!{_LETTER}){_LETTER}++(?:['-]{_LETTER}++)?(?![\w@]|\.\w)")
+_UNSPACED = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]")
 _NAME = re.compile(r"(?<=[^\W\d_][ ,]) ?([A-Z][a-z]+)")
 _TRAITS = {
     "a phone number to call": re.compile(r"\d(?:[ -]?\d){8,}"),
-    "a numeric code": re.compile(r"(?<![\d.,-])\d{5,8}(?![\d-])"),
     "a price": re.compile(r"[$£€¥₹]\s?\d|\d\s?(?:[$£€¥₹]|dollars|euros|pounds)", re.IGNORECASE),
     "a link": re.compile(r"https?:|www\.|\w\.(?:com|org|net)\b", re.IGNORECASE),
     "an email address": re.compile(r"\w@\w+\.\w"),
@@ -34,7 +35,10 @@ _COVERED_WEIGHT = 0.6
 
 
 def words_of(text: str) -> list[str]:
-    return _WORD.findall(text.replace("’", "'").lower())
+    """None from scripts without spaces, where a run of letters is a whole clause of the row."""
+    return [
+        word for word in _WORD.findall(text.replace("’", "'").lower()) if not _UNSPACED.search(word)
+    ]
 
 
 def is_trait(cue: str) -> bool:
@@ -45,7 +49,9 @@ class CueMiner:
     """A cue must occur in several rows and must not be a name, so it gives no one row away."""
 
     def __init__(self, texts: Sequence[str], gold: NDArray[np.int64]) -> None:
-        self._gold = gold
+        # A repeated row counts once, or its own words would pass for cues.
+        distinct = {" ".join(text.casefold().split()): at for at, text in enumerate(texts)}
+        texts, self._gold = [texts[at] for at in distinct.values()], gold[list(distinct.values())]
         # Standard errors between a cue's rate inside a label and outside it. Few rows have fewer
         # words that could pass by chance.
         self._weakest_evidence = 2.5 if len(texts) >= 100 else 1.7

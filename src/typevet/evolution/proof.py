@@ -17,7 +17,7 @@ from typevet.prompts.text_parts import TEXT_PART_NAMES
 from typevet.receipts.evolution import evolution_receipt
 from typevet.receipts.measuring import IMPROVED, measure_views
 from typevet.receipts.model import Receipt
-from typevet.runtime.judge import Judge, require_fit
+from typevet.runtime.judge import Judge
 from typevet.runtime.runner import Progress
 from typevet.workflows.judging import judge_rows
 from typevet.workflows.provenance import question_entry
@@ -62,7 +62,7 @@ class Prover:
         """The seed's answers under the user's own calibrator and levels, if those still hold."""
         judge, name = self.judge, self.plan.name
         try:
-            require_fit(judge.config, name, judge.digest, judge.wording_digest(name))
+            judge.require_fit(name)
         except InputError:
             return seed
         entry = question_entry(judge, name)
@@ -96,6 +96,7 @@ class Prover:
             fitted=fitted_on(
                 [(row.twin_digest, row.group) for row in (*splits.train, *splits.validation)],
                 judge=self.judge.digest,
+                fingerprint=self.judge.port.fingerprint,
                 wording=wording_digest(name, questions, parts),
                 earlier=old.fitted,
                 evolved=bool(changed),

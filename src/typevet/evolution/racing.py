@@ -124,4 +124,4 @@ def _bars(rows: int, last: bool) -> tuple[float, float]:
         return _FINAL_BAR, _FINAL_BAR
     doublings = log2(rows / 16)
     win_above = max(3.3 - 0.55 * doublings, 1.5) if doublings else float("inf")
-    return min(-0.4 + 0.45 * doublings, _FINAL_BAR), win_above
+    return min(-1.0 + 0.5 * doublings, _FINAL_BAR), win_above

@@ -59,6 +59,16 @@ def test_a_callers_port_gets_the_model_and_the_token_ids():
     assert port.prompts[0].token_ids == (48, 49)
 
 
+def test_a_callers_port_gets_chatml_and_a_backend_keeps_its_own_template():
+    own, backend = OwnPort(), FakeScoringPort()
+    for port in (own, backend):
+        judge_with_scoring("Hi", ASK, "m", scoring_port=port)
+    [plain] = backend.prompts
+    assert plain.prefix is None
+    chatml = f"<|im_start|>user\n{plain.text}<|im_end|>\n<|im_start|>assistant\n"
+    assert own.prompts[0].prefix == chatml
+
+
 def test_temperature_flattens_the_answer():
     response = judge_with_scoring("Hi", ASK, "m", scoring_port=OwnPort(), temperature=2)
     assert response.answers["q"].noul == pytest.approx(2 / 3)

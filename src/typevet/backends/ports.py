@@ -43,6 +43,8 @@ class Backend[Request](ABC):
     """`backend`, `model` and all else that changes a probability. No secret, host or path."""
     cache_salt = ""
     """Added to cache keys when `identity` cannot tell two such judges apart."""
+    fingerprint = ""
+    """How the weights behave, where `identity` cannot vouch for them: see `fingerprints`."""
     default_format = "controls-v1"
     sees_images = False
     batch_size = 1

@@ -10,6 +10,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
+from typevet.backends import fingerprints
 from typevet.backends.settings import SharedSettings
 from typevet.datasets.options import Columns
 from typevet.digests import digest_json
@@ -39,6 +40,7 @@ class Fitted(_Table):
     """The judge, wording and rows that `evolve` or `calibrate` worked with."""
 
     judge: str
+    fingerprint: str | None = Field(default=None, pattern=fingerprints.WRITTEN)
     wording: str
     rows: str = ""
     """Base64 of six bytes for each row, from `row_marks`."""
@@ -74,12 +76,14 @@ def fitted_on(
     wording: str,
     earlier: Fitted | None,
     evolved: bool = False,
+    fingerprint: str = "",
 ) -> Fitted:
     """From each row's twin digest and group. Earlier rows stay: they shaped the wording."""
     marks = {mark for row in rows for mark in row_marks(*row)}
     packed = b"".join(sorted(marks.union(earlier.marks if earlier else ())))
     return Fitted(
         judge=judge,
+        fingerprint=fingerprint or None,
         wording=wording,
         rows=b64encode(packed).decode(),
         evolved=evolved or (earlier.evolved if earlier else None),

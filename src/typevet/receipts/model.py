@@ -9,6 +9,7 @@ from typing import Any
 
 import orjson
 
+from typevet.backends.fingerprints import SAME_MODEL, Tolerance
 from typevet.metrics.scores import Floats, Ints, predicted
 from typevet.receipts.measuring import deployed_probabilities, measure, threshold_of
 from typevet.receipts.sealing import input_digests, seal
@@ -65,6 +66,15 @@ class Receipt:
     def judge(self) -> dict[str, Any]:
         """The judge's identity: `backend`, `model`, `format` and whatever else decides answers."""
         return dict(self.header["judge"])
+
+    @property
+    def fingerprint(self) -> str | None:
+        return self.header.get("fingerprint")
+
+    def has_judge_of(self, other: "Receipt", within: Tolerance = SAME_MODEL) -> bool:
+        """The same identity, and weights that behave alike."""
+        is_near = within.covers_written(self.fingerprint, other.fingerprint)
+        return is_near and self.judge == other.judge
 
     @property
     def questions(self) -> dict[str, dict[str, Any]]:

@@ -1,8 +1,10 @@
 """From a receipt's JSON to a `Receipt`. Whatever its shape is wrong in is named and refused."""
 
+import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from typevet.backends import fingerprints
 from typevet.errors import InputError
 from typevet.receipts.model import EVOLUTION, KINDS, SCHEMA, Receipt
 from typevet.receipts.parsing_rows import are_labels, parse_table
@@ -61,6 +63,8 @@ def _check_header(header: dict[str, Any]) -> None:
         _field(_field(header, "digests", dict), key, str, "digests.")
     for key in ("backend", "model", "format"):
         _field(_field(header, "judge", dict), key, str, "judge.")
+    if "fingerprint" in header and not re.match(fingerprints.WRITTEN, str(header["fingerprint"])):
+        raise InputError("`fingerprint` is not a fingerprint")
     _check_selection(_field(header, "selection", dict))
     questions = _field(header, "questions", dict)
     if not questions or questions.keys() != _field(header, "metrics", dict).keys():

@@ -6,9 +6,10 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
+from typevet.backends.fingerprints import SAME_MODEL
 from typevet.backends.ports import Backend, ScoringBackend
 from typevet.backends.registry import open_backend
-from typevet.config.model import Config, Tuning, wording_digest
+from typevet.config.model import Tuning, wording_digest
 from typevet.config.reading import ConfigLike, load_config, resolve_settings
 from typevet.datasets.problems import RowProblem
 from typevet.datasets.states import read_state
@@ -117,9 +118,28 @@ class Judge:
         return wording_digest(name, self.config.questions, self.text_parts[name])
 
     def check_fit(self) -> None:
-        for name, tuning in self.config.tunings.items():
-            if tuning.fitted and tuning.adjusts_answers:
-                require_fit(self.config, name, self.digest, self.wording_digest(name))
+        for name in self.config.tunings:
+            self.require_fit(name)
+
+    def require_fit(self, name: str) -> None:
+        """Refuse numbers that were fitted to another judge or wording."""
+        tuning = self.config.tuning(name)
+        if (fitted := tuning.fitted) is None or not tuning.adjusts_answers:
+            return
+        moved = []
+        if fitted.judge != self.digest:
+            moved.append("judge")
+        elif not SAME_MODEL.covers_written(fitted.fingerprint, self.port.fingerprint):
+            moved.append("judge (other weights under the same name)")
+        if fitted.wording != self.wording_digest(name):
+            moved.append("wording")
+        if moved:
+            path = self.config.path or "CONFIG"
+            raise InputError(
+                f"The calibration of {name!r} was fitted for another {' and '.join(moved)}. Refit "
+                f"it with `typevet calibrate -c {path} --write {path}`, or remove it from the "
+                "config."
+            )
 
     def close(self) -> None:
         self._opened.close()
@@ -137,21 +157,6 @@ def _as_in_a_row(state: Content) -> Content:
         return read_state(checked_state(state))
     except RowProblem as problem:
         raise InputError(f"state: {problem}") from None
-
-
-def require_fit(config: Config, name: str, judge: str, wording: str) -> None:
-    """Refuse numbers that were fitted to another judge or wording, given today's digests."""
-    tuning = config.tuning(name)
-    if tuning.fitted is None or not tuning.adjusts_answers:
-        return
-    moved = {"judge": tuning.fitted.judge != judge, "wording": tuning.fitted.wording != wording}
-    if any(moved.values()):
-        other = " and ".join(what for what, differs in moved.items() if differs)
-        path = config.path or "CONFIG"
-        raise InputError(
-            f"The calibration of {name!r} was fitted for another {other}. Refit it with "
-            f"`typevet calibrate -c {path} --write {path}`, or remove it from the config."
-        )
 
 
 def deployed(answer: Answer, tuning: Tuning) -> Answer:

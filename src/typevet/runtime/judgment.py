@@ -47,6 +47,11 @@ class JudgmentPort(ABC):
     concurrency = 1
     """How many calls are worth making at once."""
 
+    @property
+    def fingerprint(self) -> str:
+        """Tells apart weights that share an `identity`. Empty where none can."""
+        return ""
+
     @abstractmethod
     def judge_many(
         self, cases: Sequence[Case], model: str | None = None, progress: Progress | None = None

@@ -49,7 +49,7 @@ def checked_temperature(value: float, error: type[InputError] = JudgmentValidati
 
 
 class ScoringJudgmentAdapter(JudgmentPort):
-    """Without `served_template` or `framing`, the port applies the model's own chat template."""
+    """With no `served_template` or `framing`: ChatML, or on a backend the model's own template."""
 
     def __init__(
         self,
@@ -72,6 +72,8 @@ class ScoringJudgmentAdapter(JudgmentPort):
         if isinstance(served_template, str) and served_template not in ServedTemplateClass:
             raise JudgmentValidationError(f"Unknown served_template {served_template!r}.")
         self.backend = as_backend(scoring_port, pinned_model)
+        if isinstance(self.backend, _CallersPort) and framing is None:
+            served_template = served_template or ServedTemplateClass.CHATML
         self.text_parts = text_parts or TextParts()
         self.format = get_format(format or self.text_parts.format or self.backend.default_format)
         self._temperature = checked_temperature(temperature)
@@ -92,6 +94,10 @@ class ScoringJudgmentAdapter(JudgmentPort):
         }
         self.identity = self.backend.identity | {"format": self.format.name}
         self.identity |= {key: value for key, value in readout.items() if value is not None}
+
+    @property
+    def fingerprint(self) -> str:
+        return self.backend.fingerprint
 
     def judge_many(
         self, cases: Sequence[Case], model: str | None = None, progress: Progress | None = None

@@ -8,6 +8,7 @@ from typing import Any
 
 import httpx
 
+from typevet.backends.fingerprints import as_text
 from typevet.backends.ports import CandidateScoringPort, Outcome, ScoringBackend
 from typevet.backends.retries import insist
 from typevet.backends.servers import vllm
@@ -16,7 +17,7 @@ from typevet.backends.servers.endpoint import Endpoint
 from typevet.backends.servers.faults import MissingRoute, malformed_replies
 from typevet.backends.servers.llama_cpp import LlamaServer
 from typevet.backends.servers.served import without_path
-from typevet.backends.servers.server import Server
+from typevet.backends.servers.server import Server, describe
 from typevet.errors import InputError, JudgmentValidationError, RowError
 from typevet.prompts.framing import ServedTemplateClass, classify_served_template
 from typevet.prompts.prompt import Prompt
@@ -74,6 +75,10 @@ class _OneServer(ScoringBackend):
     @cached_property
     def sees_images(self) -> bool:  # type: ignore[override]
         return _ask(self._server.endpoint, self._server.sees_images)
+
+    @cached_property
+    def fingerprint(self) -> str:  # type: ignore[override]
+        return as_text(insist(lambda: describe(self._server)).fingerprint)
 
     def prepare(self, requests: Sequence[Prompt]) -> None:
         _ask(self._server.endpoint, lambda: self._server.prepare(requests))

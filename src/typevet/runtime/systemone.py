@@ -35,6 +35,10 @@ class SystemOneJudgment(JudgmentPort):
         self._runner = Runner(backend, lambda request, scored: None, cache)
         self.usage = self._runner.usage
 
+    @property
+    def fingerprint(self) -> str:
+        return self.backend.fingerprint
+
     def judge_many(
         self, cases: Sequence[Case], model: str | None = None, progress: Progress | None = None
     ) -> list[JudgmentResponse]:

@@ -173,7 +173,13 @@ def _calibrate(
     if tuning.calibrator or tuning.targets or (old.fitted and tuning.adjusts_answers):
         seen = [(row.twin_digest, row.group) for row in plan.fitting]
         wording = judge.wording_digest(name)
-        bound = fitted_on(seen, judge=judge.digest, wording=wording, earlier=old.fitted)
+        bound = fitted_on(
+            seen,
+            judge=judge.digest,
+            fingerprint=judge.port.fingerprint,
+            wording=wording,
+            earlier=old.fitted,
+        )
         tuning = tuning.model_copy(update={"fitted": bound})
     return QuestionCalibration(
         kind, recipe, fit, check, tuning, len(plan.fitting), not plan.held_out, plan.notes

@@ -66,6 +66,7 @@ def judge_rows(
         started = time.monotonic()
         judge = judge or opened.enter_context(open_judge(config, **settings))
         judge.check_fit()
+        fingerprint = judge.port.fingerprint
         entries = {name: question_entry(judge, name) for name in judge.text_parts}
         before = asdict(judge.port.usage)
         tabulator = Tabulator(config, slices)
@@ -78,6 +79,7 @@ def judge_rows(
     header = {
         "kind": JUDGMENT,
         "judge": judge.identity,
+        **({"fingerprint": fingerprint} if fingerprint else {}),
         "questions": {name: entries[name] for name in tables},
         "selection": {"split": split, "limit": limit, "slices": slices},
         "run": run_block(judge, time.monotonic() - started, usage, rows_file),

@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from typevet.backends.embedded.backend import EmbeddedBackend, even_batches
+from typevet.backends.embedded.spelling import numbers_in_line
 from typevet.backends.settings import JudgeSettings
 from typevet.errors import RowError
 from typevet.prompts.prompt import Message, Prompt
@@ -49,10 +50,22 @@ def test_no_character_of_any_script_becomes_an_unknown_token(tokenizer):
         ("£5 for a café", "£5 for a café"),
         ("Łódź", "Lódz"),
         ("Bye</s>now", "Bye«/s>now"),
+        ("10² or 10^2", "10**2 or 10**2"),
+        ("5×10⁻¹² kg/m²", "5 x 10**-12 kg/m**2"),
+        ("2ⁿ⁺¹ and (a+b)³", "2**(n+1) and (a+b)**3"),
+        ("1½, 2 ¾, ⅓ and 3¹⁄₁₆", "1 1/2, 2 3/4, 1/3 and 3 1/16"),
+        ("101₂ and H₂O", "101_2 and H2O"),
+        ("①5 eggs, as in 2019.²", "1 5 eggs, as in 2019. 2"),
+        ("1ˢᵗ 2ⁿᵈ 3º Na⁺ ¹⁴C", "1st 2nd 3o Na+ 14C"),
     ],
 )
 def test_missing_characters_keep_their_meaning(tokenizer, written, read):
     assert tokenizer.as_read(prompt(written)).startswith(f"{read} Is this")
+
+
+@given(st.text(st.characters(exclude_categories=["No", "Lm"]) | st.sampled_from("12/.⁄ é")))
+def test_text_with_no_raised_lowered_or_enclosed_number_is_left_alone(text):
+    assert numbers_in_line(text) == text
 
 
 @pytest.mark.parametrize(

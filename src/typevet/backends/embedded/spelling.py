@@ -25,6 +25,33 @@ _OPENS_TAG = re.compile(r"<(?=[/|!?]?[^\W\d][^<>]*>)")
 _ROUGHLY = re.compile(r"~(?= ?[$£€]?\d)")
 _REPEATED_SYMBOL = re.compile(r"([^\w\x00-\x7f])\1{3,}")
 _KEYS_AND_LINKS = re.compile(r"^(?:[\w -]{1,40}: )+|https?://[!-~]+", re.ASCII | re.MULTILINE)
+_RAISED = "⁰¹²³⁴-⁹"
+_SET_APART = re.compile(
+    rf"[{_RAISED}]+[⁄/][₀-₉]+|⅟[\d₀-₉]+|[¼-¾⅐-⅞↉①-⒛⓪㉑-㉟㊱-㊿]"
+    rf"|(?P<raised>[{_RAISED}⁺⁻⁽⁾ⁱⁿᵃᵇᶜᵈᵉᶠᵍʰʲᵏˡᵐᵒᵖʳˢᵗᵘᵛʷˣʸᶻ]+)|(?P<lowered>[₀-₉]+)"
+)
+_EXPONENT = re.compile(r".*\d.*|[+−]?[iknxy]")  # and not the end of 1st, or the charge of Na+
+_ONE_TERM = re.compile(r"[+−]?\w+[+−]?|\(.*\)")
+
+
+def numbers_in_line(text: str) -> str:
+    """`10²` as `10^2` and `1½` as `1 1/2`, which Unicode folding would make 102 and 11/2."""
+    return text if text.isascii() else _SET_APART.sub(_in_line, text)
+
+
+def _in_line(found: re.Match[str]) -> str:
+    plain = unicodedata.normalize("NFKC", found[0])
+    before = found.string[max(found.start() - 2, 0) : found.start()]
+    last, following = before[-1:], found.string[found.end() : found.end() + 1]
+    if found["raised"] and not _EXPONENT.fullmatch(plain):
+        return plain
+    if found["raised"] and (last.isalnum() or last in (")", "]")):
+        plain = f"^{plain}" if _ONE_TERM.fullmatch(plain) else f"^({plain})"
+    elif found["lowered"] and last.isdecimal():
+        plain = f"_{plain}"
+    elif before.rstrip(".,")[-1:].isnumeric():
+        plain = f" {plain}"
+    return plain + " " * following.isdecimal()
 
 
 def respell(text: str, alphabet: frozenset[str]) -> str:

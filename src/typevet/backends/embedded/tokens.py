@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tokenizers import Tokenizer
 
-from typevet.backends.embedded.spelling import mostly_unreadable, respell
+from typevet.backends.embedded.spelling import mostly_unreadable, numbers_in_line, respell
 from typevet.backends.ports import control_token_ids
 from typevet.errors import RowError
 from typevet.prompts.prompt import Prompt
@@ -26,7 +26,7 @@ class PromptTokenizer:
         self._controls: dict[tuple[str, ...], tuple[int, ...]] = {}
 
     def as_read(self, prompt: Prompt) -> str:
-        return respell(_normalised(prompt.text), self._alphabet)
+        return respell(_normalised(numbers_in_line(prompt.text)), self._alphabet)
 
     def encode(self, prompt: Prompt) -> list[int] | RowError:
         text = prompt.text

@@ -1,6 +1,5 @@
 """Any OpenAI-compatible chat server, read through its top log-probabilities."""
 
-import re
 from collections.abc import Sequence
 from math import inf
 from typing import Any, ClassVar
@@ -17,6 +16,7 @@ from typevet.backends.servers.chat import (
 from typevet.backends.servers.endpoint import Endpoint
 from typevet.backends.servers.replicas import ScoringServerBackend
 from typevet.backends.servers.served import (
+    DATED_SNAPSHOT,
     FINGERPRINT_PROMPT,
     Served,
     choose_model,
@@ -38,7 +38,6 @@ from typevet.prompts.prompt import Message, Prompt
 
 _TOP = 20
 _NOTHING = 1e-30
-_DATED_SNAPSHOT = re.compile(r"20\d\d-?\d\d-?\d\d$")
 _OLLAMA = "library"
 _OLLAMA_CONTEXT = 2048
 _TO_CONTINUE_A_REPLY: dict[str | None, dict[str, Any]] = {
@@ -47,6 +46,7 @@ _TO_CONTINUE_A_REPLY: dict[str | None, dict[str, Any]] = {
     "sglang": {"continue_final_message": True},
 }
 """By `owned_by`. Any other server might take the start of a reply for a finished turn."""
+_SELF_HOSTED = {*_TO_CONTINUE_A_REPLY, _OLLAMA}
 
 
 class OpenAIServer(Server[Prompt]):
@@ -87,7 +87,8 @@ class OpenAIServer(Server[Prompt]):
             contexts = {model["name"]: model.get("context_length") for model in running}
             self._maybe_cut_from = (contexts.get(entry["id"]) or _OLLAMA_CONTEXT) // 2 - 1
         self._note_model(reply)
-        is_fixed = hosted or (_DATED_SNAPSHOT.search(name) and not weight_facts(entry))
+        is_fixed = DATED_SNAPSHOT.search(name) and self._owner not in _SELF_HOSTED
+        is_fixed = is_fixed and not weight_facts(entry)
         return Served(identity, {} if is_fixed else fingerprint)
 
     def sees_images(self) -> bool:

@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from typevet.backends.fingerprints import as_text
 from typevet.backends.ports import Backend, Outcome, ScoringBackend
 from typevet.backends.retries import LONGEST_RETRY_AFTER, insist, retrying
 from typevet.backends.servers.address import addresses
@@ -54,6 +55,7 @@ class ServerBackend[Request](Backend[Request]):
         self.model = server.model
         self._names = (self.model, settings.model)
         self.identity = self._served.identity
+        self.fingerprint = as_text(self._served.fingerprint)
         self.cache_salt = self._served.cache_salt() if settings.cache else ""
         self.concurrency = settings.concurrency or server.concurrency * len(places)
         self.probe_advice = server.probe_advice

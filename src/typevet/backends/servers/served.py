@@ -4,10 +4,9 @@ import json
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field
-from math import inf, log
-from statistics import fmean
 from typing import Any
 
+from typevet.backends.fingerprints import SAME_ANSWERS, SAME_MODEL, SAME_SERVER, Tolerance, log_gap
 from typevet.backends.servers.endpoint import Endpoint
 from typevet.digests import digest_bytes, digest_json
 from typevet.errors import InputError, suggestion
@@ -16,11 +15,8 @@ from typevet.storage import cache_dir, write_atomically
 FINGERPRINT_PROMPT = "Name one thing that is kept in a kitchen drawer. Reply with one word."
 """It has many good answers, so two sets of weights spread their probability differently."""
 
-_SAME_ANSWERS = 0.03
-_SAME_TAIL = 0.15
-_SAME_SERVER = 0.06  # one step of a bfloat16 logit moves 0.03
-_SAME_MODEL = 0.2  # leaves room for replicas on other hardware
-_SAME_MODELS_TAIL = 0.5
+DATED_SNAPSHOT = re.compile(r"20\d\d-?\d\d-?\d\d$")
+
 _WEIGHT_FACTS = ("n_vocab", "n_embd", "n_params", "size")
 _PATH = re.compile(r"[/.~]|[A-Za-z]:\\")
 
@@ -33,17 +29,15 @@ class Served:
 
     def is_like(self, other: "Served") -> bool:
         """As two replicas of one model are."""
-        return self._within(other, _SAME_MODEL, _SAME_MODELS_TAIL)
+        return self._is_within(SAME_MODEL, other)
 
     def repeats(self, other: "Served") -> bool:
         """As one server does when it is asked twice."""
-        return self._within(other, _SAME_SERVER, _SAME_TAIL)
+        return self._is_within(SAME_SERVER, other)
 
-    def _within(self, other: "Served", gap: float, log_gap: float) -> bool:
-        theirs = other.fingerprint
-        if self.identity != other.identity or self._gap(theirs) > gap:
-            return False
-        return not self.fingerprint or self._log_gap(theirs) <= log_gap
+    def _is_within(self, tolerance: Tolerance, other: "Served") -> bool:
+        is_near = tolerance.covers(self.fingerprint, other.fingerprint)
+        return is_near and self.identity == other.identity
 
     def cache_salt(self) -> str:
         """Tells apart weights that a server describes alike, such as two checkpoints.
@@ -57,27 +51,14 @@ class Served:
         for path in folder.glob("*.json"):
             with suppress(OSError, ValueError, TypeError, AttributeError):
                 seen = json.loads(path.read_bytes())
-                if self._gap(seen) <= _SAME_ANSWERS and self._log_gap(seen) <= _SAME_TAIL:
-                    gaps[path.stem] = self._log_gap(seen)
+                if SAME_ANSWERS.covers(self.fingerprint, seen):
+                    gaps[path.stem] = log_gap(self.fingerprint, seen)
         if gaps:
             return min(sorted(gaps), key=gaps.__getitem__)
         content = json.dumps(self.fingerprint, sort_keys=True).encode()
         name = digest_bytes(content)[-16:]
         write_atomically(folder / f"{name}.json", content)
         return name
-
-    def _gap(self, other: dict[str, float]) -> float:
-        """Total variation distance."""
-        mine = self.fingerprint
-        return sum(abs(mine.get(key, 0) - other.get(key, 0)) for key in mine | other) / 2
-
-    def _log_gap(self, other: dict[str, float]) -> float:
-        """In nats. Two confident models agree on the top token, and differ on the rest."""
-        mine = self.fingerprint
-        shared = [key for key in mine if mine[key] and other.get(key)]
-        if 2 * len(shared) < sum(map(bool, mine.values())):
-            return inf
-        return fmean([abs(log(mine[key] / other[key])) for key in shared])
 
 
 def listed_models(endpoint: Endpoint) -> dict[str, dict[str, Any]]:

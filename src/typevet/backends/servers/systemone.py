@@ -1,5 +1,6 @@
 """A System One server, which writes its own prompts and answers all of a row's questions."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from math import fsum
@@ -8,7 +9,7 @@ from typing import Any
 from typevet.backends.ports import Scored
 from typevet.backends.servers.address import TYPESAFE
 from typevet.backends.servers.replicas import ServerBackend
-from typevet.backends.servers.served import Served, without_path
+from typevet.backends.servers.served import DATED_SNAPSHOT, Served, without_path
 from typevet.backends.servers.server import Server, sample_image
 from typevet.backends.settings import JudgeSettings
 from typevet.errors import RowError
@@ -19,6 +20,8 @@ from typevet.questions.types import Choice, Noul, Question
 _ROUTE = "/v1/systemone"
 _DEFAULT_MODEL = "jev-latest"
 _ROUNDING_PER_LABEL = 0.005  # the hosted service reports two decimals
+_LOST_IN_ROUNDING = 0.05
+_RELEASE = re.compile(r"\d+\.\d+\.\d+$")
 _IMAGE_FORMATS = {"image/png": "png", "image/jpeg": "jpeg"}
 _SAMPLE = Case(
     "It was in the drawer all along.",
@@ -120,7 +123,11 @@ class SystemOneServer(Server[SystemOneRequest]):
         identity = {"backend": "systemone", "model": without_path(name)}
         if judge := listed.get(name, {}).get("judge"):  # `typevet serve` names what it runs
             identity["source"] = judge
-        return Served(identity, {} if hosted else {str(at): p for at, p in enumerate(shares)})
+        if hosted and (_RELEASE.search(name) or DATED_SNAPSHOT.search(name)):
+            return Served(identity)
+        # At two decimals, the least jitter can double a small share.
+        floor = _LOST_IN_ROUNDING if round(shares[1], 2) == shares[1] else 0
+        return Served(identity, {str(at): max(share, floor) for at, share in enumerate(shares)})
 
     def sees_images(self) -> bool:
         """Some servers ignore `assets`, which the token count gives away."""

@@ -35,7 +35,7 @@ def comparison_screen(receipts: Mapping[str, Receipt]) -> Screen:
 
 
 def _legend(receipts: Mapping[str, Receipt], titles: Mapping[str, str]) -> RenderableType:
-    """Receipts with the same letter in a column have the same digest."""
+    """Receipts with the same letter in a column have the same judge, wording or data."""
     table = plain_table("Receipt", "Judge", "Wording", "Data")
     for column in table.columns:
         column.justify = "left"
@@ -43,7 +43,10 @@ def _legend(receipts: Mapping[str, Receipt], titles: Mapping[str, str]) -> Rende
 
     def letter(part: str, receipt: Receipt) -> str:
         known = seen.setdefault(part, {})
-        at = known.setdefault(receipt.digests.get(part), len(known))
+        key = receipt.digests.get(part)
+        if part == "judge":
+            key = next(name for name, other in receipts.items() if other.has_judge_of(receipt))
+        at = known.setdefault(key, len(known))
         return chr(ord("A") + at % 26) * (at // 26 + 1)
 
     for name, receipt in receipts.items():

@@ -32,6 +32,8 @@ def find_changes(
             yield Change("question", name, "type", before.get("type"), after.get("type"))
     for key, *values in _differing(base.judge, new.judge):
         yield Change("format" if key == "format" else "judge", None, key, *values)
+    if base.judge == new.judge and not base.has_judge_of(new):
+        yield Change("judge", None, "fingerprint", base.fingerprint, new.fingerprint)
 
 
 def _entry_changes(name: str, before: Entry, after: Entry) -> Iterator[Change]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from typevet.backends.fingerprints import SAME_SERVER
 from typevet.config.model import Config
 from typevet.config.reading import ConfigLike, load_config
 from typevet.prompts.text_parts import OPTION_LINES
@@ -106,7 +107,7 @@ def _require_used(config: Config, chosen: Rules, base: Receipt, new: Receipt) ->
 
 def _owed(base: Receipt, new: Receipt, named: list[str]) -> list[str]:
     """An evolution is of one question. It owes the others only if their answers may have moved."""
-    if new.kind == EVOLUTION and base.judge == new.judge:
+    if new.kind == EVOLUTION and base.has_judge_of(new, SAME_SERVER):
         reworded = any(change.kind == "wording" for change in find_changes(base, new, {}))
         if new.judge["format"] in OPTION_LINES or not reworded:
             return list(dict.fromkeys([*new.tables, *named]))
@@ -134,6 +135,8 @@ def _notes(
                 f"The {side} receipt is an evolution. It stands for the wording that it kept, "
                 f"the {kept} one, on its held-out rows."
             )
+    if base.has_judge_of(new) and not base.has_judge_of(new, SAME_SERVER):
+        yield "The judge's fingerprint moved a little, as on other hardware or a near checkpoint."
     if skipped := [name for name in (*base.tables, *rules.questions()) if name not in questions]:
         yield f"Not gated, since the new receipt does not cover it: {listed(sorted({*skipped}))}."
     if added := [name for name in questions if name not in base.tables]:

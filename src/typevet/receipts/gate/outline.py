@@ -68,6 +68,8 @@ def change_line(change: Change) -> Line:
     if change.kind == "wording":
         edits = word_edits(*(_as_text(side or "") for side in (change.base, change.new)))
         return Line(f"{head}, {change.part}: ", edits=tuple(map(_brief, edits)))
+    if (change.kind, change.part) == ("judge", "fingerprint"):
+        return Line(f"{head}: other weights under the same name")
     if change.kind == "question":
         head = f"Question {change.question}"
         if change.part == "type" and None in (change.base, change.new):

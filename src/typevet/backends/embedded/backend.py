@@ -83,7 +83,7 @@ class EmbeddedBackend(ScoringBackend):
     def score(self, requests: Sequence[Prompt], model: str, /) -> Sequence[Outcome]:
         encoded = [self.tokenizer.encode(prompt) for prompt in requests]
         readable = [ids for ids in encoded if not isinstance(ids, RowError)]
-        rows = iter(self._loaded().next_token_logprobs(readable) if readable else ())
+        rows = iter(list(self._loaded().next_token_logprobs(readable)) if readable else [])
         outcomes: list[Outcome] = []
         for prompt, ids in zip(requests, encoded, strict=True):
             if isinstance(ids, RowError):

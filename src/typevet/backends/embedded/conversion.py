@@ -61,7 +61,7 @@ def _read_weights(source: Path) -> Weights:
     return {
         name: _as_float32(tensor)
         for shard in shards
-        for name, tensor in deserialize((source / shard).read_bytes())
+        for name, tensor in deserialize((source / shard).read_bytes())  # type: ignore[no-untyped-call]
     }
 
 

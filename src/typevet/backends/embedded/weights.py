@@ -60,7 +60,7 @@ def _convert(name: str, source: Path, folder: Path) -> None:
     with TemporaryDirectory(prefix=f"{folder.name}.draft", dir=folder.parent) as scratch:
         draft = Path(scratch) / "model"
         draft.mkdir()
-        command = [sys.executable, "-P", "-m", f"{__package__}.conversion", source, draft]
+        command = [sys.executable, "-P", "-m", f"{__package__}.conversion", str(source), str(draft)]
         done = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL)
         if done.returncode:
             reason = done.stderr.strip().rpartition("\n")[2] or "it ran out of memory"

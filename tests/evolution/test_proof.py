@@ -7,7 +7,7 @@ import pytest
 
 from tests.evolution.test_run import CHOICE, Notes
 from tests.evolving import CONFIG, QUESTION, evolve, make_rows, reader, wording_of
-from typevet import InputError, Judge, calibrate_rows, evolve_wording, verify
+from typevet import InputError, Judge, calibrate_rows, evolve_wording, load_receipt, verify
 from typevet.config.model import Fitted, Tuning, fitted_on
 from typevet.config.reading import load_config
 from typevet.datasets.loading import load_rows
@@ -49,13 +49,16 @@ def test_without_a_gain_the_receipt_describes_the_config_that_is_kept():
 def test_a_fresh_calibrator_does_not_pass_for_better_wording():
     def biased(prompt):
         """Far too sure of yes. Wording helps on validation rows alone, so a child wins."""
-        share = 0.9 + 0.09 * reader()(prompt)[1] if prompt.state in validation else 0.95
-        return [1 - share, share]
+        no, yes = reader()(prompt) if prompt.state in validation else (0.5, 0.5)
+        return [no / (no + 40 * yes), 40 * yes / (no + 40 * yes)]
 
     validation = {row["state"] for row in make_rows() if row["split"] == "validation"}
     result = evolve(port=FakeScoringPort(biased), objective="calibrated")
     assert result.evolved_parts != result.seed_parts
     assert not result.improved
+    assert result.receipt["gain"]["against"] == "seed_fitted_alike"
+    assert "calibrator" not in result.receipt.questions["urgent"]  # it stands for the kept config
+    assert not verify(load_receipt(result.receipt.save()))
 
 
 def test_a_calibrator_for_another_judge_is_no_rival():

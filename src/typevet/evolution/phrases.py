@@ -11,6 +11,9 @@ _NOUNS = (
 )
 _SENTENCE_ENDS = ".?!:\u3002\uff1f\uff01\uff1a\u061f\u0964"
 _SUBJECT = re.compile(rf"\b(?:this|the following|the)\s+((?:[\w-]+ )?(?:{_NOUNS}))\b", re.I)
+_ADJECTIVE = re.compile(
+    r"(?!an? |the )[\w -]+(?:ent|ant|ive|ful|ous|al|ic|ed|ing|ble|ate|te|fe|de|y|ect)"
+)
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,12 @@ class Reading:
         claim = re.fullmatch(r" ([^,.?!\n]{1,40})\?", instructions[found.end() :].rstrip())
         is_claimed = claim and instructions[: found.start()].strip().lower() == "is"
         return cls(found[1], claim[1] if claim and is_claimed else None)
+
+    @property
+    def kind(self) -> str | None:
+        """The claim as a noun: "spam" and "a scam" as they are, but "urgent ones"."""
+        is_adjective = self.claim and _ADJECTIVE.fullmatch(self.claim)
+        return f"{self.claim} ones" if is_adjective else self.claim
 
 
 def listing(items: Sequence[str]) -> str:

@@ -15,7 +15,7 @@ from typevet.metrics.calibrators import Calibrator
 from typevet.metrics.fitting import fit_calibrator
 from typevet.prompts.text_parts import TEXT_PART_NAMES
 from typevet.receipts.evolution import evolution_receipt
-from typevet.receipts.measuring import IMPROVED, measure_views
+from typevet.receipts.measuring import measure_views
 from typevet.receipts.model import Receipt
 from typevet.runtime.judge import Judge
 from typevet.runtime.runner import Progress
@@ -48,15 +48,11 @@ class Prover:
             seed = evolved = today
         else:
             evolved = self._receipt(configs["evolved"], progress)
-        # The winner must beat the config as it runs today, or deploying it could do harm, and
-        # the seed fitted as the winner is, or a fresh calibrator could pass for better wording.
-        rivals = [today] if today is seed else [today, seed]
-        tests = [(rival, evolution_receipt(rival, evolved, {})) for rival in rivals]
-        seed, hardest = min(tests, key=lambda test: _proven_gain(test[1]))
-        both = hardest.tables[self.plan.name].by_id()
+        both = evolution_receipt(today, evolved, {}).tables[self.plan.name].by_id()
         fitted = {arm: own.model_dump(exclude_none=True) for arm, own in calibrators.items()}
         views = measure_views(both, self.trials.kind, fitted)
-        return evolution_receipt(seed, evolved, {**details, "views": views}), configs["evolved"]
+        receipt = evolution_receipt(today, evolved, {**details, "views": views}, fitted_alike=seed)
+        return receipt, configs["evolved"]
 
     def _as_deployed(self, seed: Receipt) -> Receipt:
         """The seed's answers under the user's own calibrator and levels, if those still hold."""
@@ -121,7 +117,3 @@ class Prover:
         alone = Receipt.sealed(header, {name: whole.tables[name]})
         alone.messages = whole.messages
         return alone
-
-
-def _proven_gain(receipt: Receipt) -> float:
-    return float(receipt["gain"]["interval"][0]) if receipt["verdict"] == IMPROVED else 0.0

@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 
 from typevet.errors import InputError
-from typevet.receipts.measuring import IMPROVED, measure_evolution
+from typevet.receipts.measuring import FITTED_ALIKE, IMPROVED, measure_evolution
 from typevet.receipts.model import EVOLUTION, Receipt
 from typevet.receipts.table import RowTable
 
 
-def evolution_receipt(seed: Receipt, evolved: Receipt, details: Mapping[str, Any]) -> Receipt:
+def evolution_receipt(
+    seed: Receipt, evolved: Receipt, details: Mapping[str, Any], fitted_alike: Receipt | None = None
+) -> Receipt:
     """From two one-question receipts of the same rows. `details` become top-level keys.
 
     The question, `metrics` and `probabilities` are those of the wording that the verdict keeps,
@@ -21,12 +23,15 @@ def evolution_receipt(seed: Receipt, evolved: Receipt, details: Mapping[str, Any
     name = next(iter(seed.tables))
     if (
         len(seed.tables) > 1
-        or any(seed.digests[key] != evolved.digests[key] for key in ("data", "judge"))
+        or seed.digests["data"] != evolved.digests["data"]
+        or not seed.has_judge_of(evolved)
         or seed.questions[name].get("labels", ()) != evolved.questions[name].get("labels")
     ):
         raise InputError("Both receipts must be of one question, with the same rows and judge.")
     receipts = {"seed": seed, "evolved": evolved}
     wordings = {arm: receipt.questions[name] for arm, receipt in receipts.items()}
+    if fitted_alike and fitted_alike.questions[name] != wordings["seed"]:
+        wordings[FITTED_ALIKE] = fitted_alike.questions[name]
     tables = {
         "seed": seed.tables[name],
         "evolved": _aligned(evolved.tables[name], seed.tables[name]),

@@ -16,6 +16,7 @@ type Entry = Mapping[str, Any]
 """One question of a receipt's header: its wording, calibrator and threshold."""
 
 IMPROVED, NO_PROVEN_GAIN = "improved", "no_proven_gain"
+FITTED_ALIKE = "seed_fitted_alike"
 TUNED_KEYS = ("calibrator", "threshold", "abstain_below")
 
 
@@ -97,7 +98,11 @@ def _readout(table: RowTable) -> dict[str, Any]:
 
 
 def measure_evolution(table: RowTable, entries: Mapping[str, Entry]) -> dict[str, Any]:
-    """`held_out`, `gain` and `verdict`, from both wordings' answers as deployed."""
+    """`held_out`, `gain` and `verdict`, from both wordings' answers as deployed.
+
+    The winner must beat the seed as it runs today, or deploying it could do harm. It must also
+    beat `seed_fitted_alike`, if there is one, or a fresh calibrator could pass for better wording.
+    """
     arms = {arm: table.arm(arm) for arm in ARMS}
     deployed = {arm: deployed_probabilities(arms[arm], entries[arm]) for arm in ARMS}
     paired = arms["seed"].counted & arms["evolved"].counted
@@ -112,6 +117,12 @@ def measure_evolution(table: RowTable, entries: Mapping[str, Entry]) -> dict[str
         gain = {"reward": mean, "interval": [low, high] if np.isfinite([low, high]).all() else None}
     whole = not any(arm.failed.any() for arm in arms.values())
     proven = whole and gain["interval"] is not None and gain["interval"][0] > 0
+    if proven and FITTED_ALIKE in entries:
+        alike = measure_evolution(
+            table, {"seed": entries[FITTED_ALIKE], "evolved": entries["evolved"]}
+        )
+        if alike["verdict"] != IMPROVED:
+            gain, proven = alike["gain"] | {"against": FITTED_ALIKE}, False
     return {
         "held_out": {arm: _headline(arms[arm], entries[arm], deployed[arm]) for arm in ARMS},
         "gain": gain,

@@ -131,14 +131,16 @@ def _check_evolution(header: dict[str, Any]) -> None:
         raise InputError("an evolution receipt has exactly one question")
     _field(header, "verdict", str)
     _field(header, "gain", dict)
+    wordings = _field(header, "wordings", dict)
+    for name in dict.fromkeys([*ARMS, *wordings]):
+        entry = _field(wordings, name, dict, "wordings.")
+        _check_entry(entry, f"wordings.{name}.")
+        if (entry["type"], entry.get("labels")) != (kept["type"], kept["labels"]):
+            raise InputError(f"`wordings.{name}` has other labels than the question")
     for arm in ARMS:
         _field(_field(header, "held_out", dict), arm, dict, "held_out.")
-        entry = _field(_field(header, "wordings", dict), arm, dict, "wordings.")
-        _check_entry(entry, f"wordings.{arm}.")
-        if (entry["type"], entry.get("labels")) != (kept["type"], kept["labels"]):
-            raise InputError(f"`wordings.{arm}` has other labels than the question")
         if "views" in header:
             view = _field(_field(header, "views", dict), "calibrated", dict, "views.")
             calibrator = _field(view, "calibrators", dict, "views.calibrated.").get(arm)
-            _check_entry(entry | {"calibrator": calibrator}, f"views.calibrated.{arm} ")
+            _check_entry(wordings[arm] | {"calibrator": calibrator}, f"views.calibrated.{arm} ")
     _field({"held_out_looks": 1} | header, "held_out_looks", int)

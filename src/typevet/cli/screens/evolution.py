@@ -106,7 +106,8 @@ def _verdict(receipt: Receipt, reworded: bool) -> Finding:
     else:
         low, high = gain["interval"]
         why = f"Held-out reward moved by {gain['reward']:+.4f} "
-        why += f"(95% interval {low:+.4f} to {high:+.4f})."
+        why += f"(95% interval {low:+.4f} to {high:+.4f})"
+        why += ", against the seed fitted as the winner is." if "against" in gain else "."
     if receipt["verdict"] == IMPROVED:
         return Finding("good", "Improved.", why)
     return Finding("unsure", "No proven gain.", f"{why} The seed wording stays.")

@@ -34,8 +34,8 @@ def _frames(evidence: Evidence) -> list[str]:
     this, claim = f"this {evidence.reading.subject}", evidence.reading.claim
     asked = evidence.components.seed[INSTRUCTIONS]
     named = [
-        f"Is {this} about {WORDS}, with {TRAITS}, like {claim}?",
-        f"Is {this} about {WORDS}, like {claim}?",
+        f"Is {this} about {WORDS}, with {TRAITS}, like {evidence.reading.kind}?",
+        f"Is {this} about {WORDS}, like {evidence.reading.kind}?",
         f"Is {this} {claim} about {WORDS}?",
     ]
     return [

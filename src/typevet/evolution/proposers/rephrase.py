@@ -24,7 +24,7 @@ class Rephrase(Menu):
         if evidence.question.type == "noul":
             if claim := evidence.reading.claim:
                 texts += [f"Would you call {this} {claim}?", f"Is it true that {this} is {claim}?"]
-                texts += [f"Does {this} sound like {claim}?"]
+                texts += [f"Does {this} sound like {evidence.reading.kind}?"]
         else:
             if rated := re.fullmatch(r"How [\w-]+ (?:is|was) (.+)\?", asked):
                 texts += [f"What is the sentiment of {rated[1]}?"] * _is_about_feeling(evidence)

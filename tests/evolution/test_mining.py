@@ -1,6 +1,8 @@
 import numpy as np
+import pytest
 
 from typevet.evolution.cues import CueMiner, cue_worth, words_of
+from typevet.evolution.phrases import Reading
 
 
 def miner(true_rows, false_rows):
@@ -31,3 +33,18 @@ def test_cues_are_worth_nothing_when_labels_are_random():
     texts = [" ".join(draw.choice(words, 6)) for _ in range(400)]
     assert cue_worth(texts, draw.integers(2, size=400)) < 0.2
     assert cue_worth(texts, np.array([words[0] in text for text in texts], dtype=int)) > 0.5
+
+
+@pytest.mark.parametrize(
+    ("instructions", "subject", "kind"),
+    [
+        ("Is this text message spam?", "text message", "spam"),
+        ("Is the reply a complaint?", "reply", "a complaint"),
+        ("Is this ticket urgent?", "ticket", "urgent ones"),
+        ("Does this review praise the food?", "review", None),
+        ("Ist das dringend?", "text", None),
+    ],
+)
+def test_a_question_is_read_for_its_subject_and_claim(instructions, subject, kind):
+    reading = Reading.of(instructions)
+    assert (reading.subject, reading.kind) == (subject, kind)

@@ -45,8 +45,8 @@ from .runtime.classifier.request import ClassifierRequest as ClassifierRequest
 from .runtime.classifier.response import build_answers as build_answers
 from .runtime.classifier.response import build_response as build_response
 from .runtime.judge import Judge as Judge
-from .workflows.calibrating import Calibration as Calibration
 from .workflows.calibrating import calibrate_rows as calibrate_rows
+from .workflows.calibration import Calibration as Calibration
 from .workflows.judging import judge_rows as judge_rows
 from .workflows.prompting import prompts_for as prompts_for
 from .workflows.staleness import staleness as staleness

@@ -121,7 +121,7 @@ def cue_worth(texts: Sequence[str], gold: NDArray[np.int64]) -> float:
     miner, unseen = CueMiner(texts[::2], gold[::2]), gold[1::2]
     terms = [_terms(text) for text in texts[1::2]]
     lifts = []
-    for label in np.unique(unseen):
+    for label in np.unique(unseen).tolist():
         cues = {*miner.cues(label, 5), *miner.cues(label, 3, traits=True)}
         found, inside = np.array([not cues.isdisjoint(row) for row in terms]), unseen == label
         if cues and not inside.all():

@@ -3,6 +3,7 @@ import signal
 import socket
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import httpx
@@ -44,7 +45,11 @@ def test_the_embedded_judge_gives_the_same_probabilities_through_the_server(cli)
 
     config = DEMO / "teams.toml"
     command = [sys.executable, "-m", "typevet", "serve", "-c", config, *MODEL, "--port", "0"]
-    with subprocess.Popen([*command, "--no-cache"], stderr=subprocess.PIPE, text=True) as server:
+    # A shell's background job inherits an ignored Ctrl-C, and would pass that on.
+    heed_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(
+        [*command, "--no-cache"], stderr=subprocess.PIPE, text=True, preexec_fn=heed_ctrl_c
+    ) as server:
         try:
             url = next(line for line in server.stderr if "Serving" in line).split()[-1]
             assert url.startswith("http://127.0.0.1:")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typevet.evolution.phrases import listing
 
 WORDS, TRAITS = "\ue000", "\ue001"
-"""Where the lists go in a frame. Braces would not do, since a frame holds the user's words."""
+"""Where the lists go in a frame, as one list if they touch. Braces could be the user's own."""
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,8 @@ class Recipe:
 
     @property
     def text(self) -> str:
-        return self.frame.replace(WORDS, listing(self.words)).replace(TRAITS, listing(self.traits))
+        text = self.frame.replace(WORDS + TRAITS, listing(self.words + self.traits))
+        return text.replace(WORDS, listing(self.words)).replace(TRAITS, listing(self.traits))
 
 
 class RecipeBook(dict[str, Recipe]):

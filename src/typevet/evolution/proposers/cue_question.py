@@ -1,5 +1,7 @@
 """Asks a Noul by what its true rows have in common."""
 
+from functools import partial
+
 from typevet.evolution.components import Wording
 from typevet.evolution.evidence import Evidence
 from typevet.evolution.phrases import followed_by
@@ -18,7 +20,9 @@ class CueQuestion(Menu):
         return usable and 0.1 + 0.9 * evidence.cue_worth
 
     def edits(self, parent: Wording, evidence: Evidence) -> list[Wording]:
-        words = tuple(evidence.miner.cues(_TRUE, 4))
+        # The judge reads a cue for its meaning, so one that other rows share misleads it most.
+        common = evidence.miner.cues(_TRUE, 8)
+        words = tuple(sorted(common, key=partial(evidence.miner.false_alarms, _TRUE))[:3])
         traits = tuple(evidence.miner.cues(_TRUE, 3, traits=True))
         if current := evidence.recipes.get(parent[INSTRUCTIONS]):
             words, traits = current.words, current.traits
@@ -30,19 +34,18 @@ class CueQuestion(Menu):
 
 
 def _frames(evidence: Evidence) -> list[str]:
-    """Those that still name what the user asked come first, and so win a tie."""
-    this, claim = f"this {evidence.reading.subject}", evidence.reading.claim
+    """The plainest first: a claim that the judge misreads drags down the cues beside it."""
+    this, reading = f"this {evidence.reading.subject}", evidence.reading
     asked = evidence.components.seed[INSTRUCTIONS]
     named = [
-        f"Is {this} about {WORDS}, with {TRAITS}, like {evidence.reading.kind}?",
-        f"Is {this} about {WORDS}, like {evidence.reading.kind}?",
-        f"Is {this} {claim} about {WORDS}?",
+        f"Is {this} about {WORDS}{TRAITS}, like {reading.kind}?",
+        f"Is {this} {reading.claim} about {WORDS}?",
     ]
     return [
-        *(named if claim else []),
-        f"Is {this} about {WORDS}, with {TRAITS}?",
+        f"Is {this} about {WORDS}{TRAITS}?",
         f"Is {this} about {TRAITS}?",
         f"Is {this} about {WORDS}?",
+        *(named if reading.claim else []),
         f"Does {this} contain {TRAITS}?",
         followed_by(asked, f"Look for {WORDS}."),
         followed_by(asked, f"Does it contain {TRAITS}?"),

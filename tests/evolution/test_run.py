@@ -287,8 +287,17 @@ def test_without_splits_they_are_derived():
     assert min(sizes.values()) > 50
 
 
+def test_a_reflector_that_repeats_the_part_is_asked_once_a_turn():
+    chat = ScriptedChat(QUESTION["criteria"]["true"])
+    port = FakeScoringPort(lambda prompt: [0.5, 0.5])
+    history = evolve(port=port, reflector=chat, components="criteria_true").receipt["history"]
+    reasons = [entry["reason"] for entry in history if entry["edit"] == "reflector"]
+    assert reasons == ["unchanged"] * len(chat.requests) != []
+
+
 def test_a_reflector_competes_and_sees_only_train_rows():
-    rows, chat = make_rows(), ScriptedChat('Here is a better question: "Must someone act now?"')
+    reply = 'Here is a better question: "Must someone act now?"\n\nHere is why it helps.'
+    rows, chat = make_rows(), ScriptedChat(reply)
     port = FakeScoringPort(reader(lambda wording: "act now" in wording))
     result = evolve(rows, port=port, reflector=chat, components="instructions")
     assert "Must someone act now?" in result.evolved_parts["instructions"]

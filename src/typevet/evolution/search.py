@@ -174,5 +174,6 @@ class Search:
                 except RowError:
                     continue
         for entry in self.history:
-            entry["score"] = rewards.get(entry["digest"], [entry["score"]])[0]
+            if "parts" in entry and entry["digest"] in rewards:
+                entry["score"] = rewards[entry["digest"]][0]
         return max(rewards.values(), key=lambda scored: scored[0])[1]

@@ -87,6 +87,8 @@ class Reflector:
             raise Unusable("truncated", {part: reply})
         if not (text := _unwrapped(answer)):
             raise Unusable("empty", {part: reply})
+        if text == parent[part]:  # counted as a loss, or the model would be asked again at once
+            raise Unusable("unchanged", {})
         return {part: text}
 
     def _next_part(self, parent: Wording, evidence: Evidence) -> str:
@@ -157,10 +159,10 @@ def _quoted(content: Any) -> str:
 
 
 def _unwrapped(reply: str) -> str:
-    """Without the fence, lead-in or quotes that chat models put around what was asked for."""
+    """Without the fence, lead-in, quotes and remarks that chat models add."""
     if fenced := re.search(r"```\w*\n(.*?)```", reply, re.DOTALL):
         reply = fenced[1]
     lead_in = r"\A[^\n:{]{0,60}\b(?:here|new|better|revised|rewritten)\b[^\n:{]{0,40}:\s*"
     text = re.sub(lead_in, "", reply.strip(), flags=re.IGNORECASE)
-    quoted = re.fullmatch(r'["“]([^"“”]*)["”]', text)
+    quoted = re.match(r'["“]([^"“”]*)["”][ .]*(?:\n|\Z)', text)
     return (quoted[1] if quoted else text).strip()

@@ -295,8 +295,9 @@ def test_a_reflector_that_repeats_the_part_is_asked_once_a_turn():
     assert reasons == ["unchanged"] * len(chat.requests) != []
 
 
-def test_a_reflector_competes_and_sees_only_train_rows():
-    reply = 'Here is a better question: "Must someone act now?"\n\nHere is why it helps.'
+@pytest.mark.parametrize("question", [' "Must someone act now?"', "\n\nMust someone act now?"])
+def test_a_reflector_competes_and_sees_only_train_rows(question):
+    reply = f"Here is a better question:{question}\n\nHere is why it helps."
     rows, chat = make_rows(), ScriptedChat(reply)
     port = FakeScoringPort(reader(lambda wording: "act now" in wording))
     result = evolve(rows, port=port, reflector=chat, components="instructions")

@@ -164,5 +164,7 @@ def _unwrapped(reply: str) -> str:
         reply = fenced[1]
     lead_in = r"\A[^\n:{]{0,60}\b(?:here|new|better|revised|rewritten)\b[^\n:{]{0,40}:\s*"
     text = re.sub(lead_in, "", reply.strip(), flags=re.IGNORECASE)
+    if text != reply.strip() and "{" not in text:  # after a lead-in, a second paragraph explains
+        text = text.split("\n\n")[0]
     quoted = re.match(r'["“]([^"“”]*)["”][ .]*(?:\n|\Z)', text)
     return (quoted[1] if quoted else text).strip()

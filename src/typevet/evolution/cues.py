@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +22,7 @@ _LETTER = r"(?:[^\W\d_]|[\u0300-\u036f\u064b-\u065f\u0900-\u0963\u0970-\u0dff])"
 _WORD = re.compile(rf"(?<![\w@./'-])(?<!{_LETTER}){_LETTER}++(?:['-]{_LETTER}++)?(?![\w@]|\.\w)")
 _UNSPACED = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]")
 _NAME = re.compile(r"(?<=[^\W\d_][ ,]) ?([A-Z][a-z]+)")
+_AFTER_A_DETERMINER = re.compile(r"\b(?:an?|the|my|y?our) (?=((?:[^\s,.!?:;]+ ?){1,4}))")
 _TRAITS = {
     "a phone number to call": re.compile(r"\d(?:[ -]?\d){8,}"),
     "a price": re.compile(r"[$£€¥₹]\s?\d|\d\s?(?:[$£€¥₹]|dollars|euros|pounds)", re.IGNORECASE),
@@ -61,6 +62,7 @@ class CueMiner:
         names = {word for word, count in as_name.items() if count > 0.75 * counts[word]}
         common = sorted(counts, key=lambda term: (-counts[term], term))[:_MOST_TERMS]
         self._terms = [t for t in common if counts[t] >= 2 and names.isdisjoint(t.split())]
+        self._nouns = {noun for text in texts for noun in _nouns(text)}
         columns = {term: column for column, term in enumerate(self._terms)}
         self._has = np.zeros((len(texts), len(self._terms)), dtype=np.float32)
         for row, terms in enumerate(found):
@@ -74,6 +76,7 @@ class CueMiner:
         rivals: Collection[int] | None = None,
         beside: Collection[str] = (),
         traits: bool = False,
+        nouns: bool = False,
     ) -> list[str]:
         """The best cues that add to those in `beside`, each covering rows the others miss."""
         inside = self._gold == label
@@ -83,6 +86,8 @@ class CueMiner:
         open_ = self._evidence(inside, outside) >= self._weakest_evidence
         open_ &= self._has[inside].sum(axis=0) >= (3 if inside.sum() >= 20 else 2)
         open_ &= np.array([is_trait(term) == traits for term in self._terms])
+        if nouns and not traits:
+            open_ &= np.array([term in self._nouns for term in self._terms])
         false_alarms = self._has[outside].sum(axis=0)
         hits = self._has[inside].sum(axis=0)
         precision = hits / (hits + false_alarms * min(1, 3 * inside.sum() / outside.sum()) + 1)
@@ -131,6 +136,15 @@ def cue_worth(texts: Sequence[str], gold: NDArray[np.int64]) -> float:
 
 def _content(cue: str) -> list[str]:
     return [word for word in cue.split() if len(word) > 2 and word not in _FILLER]
+
+
+def _nouns(text: str) -> set[str]:
+    """The last word of each short phrase such as "a big prize"."""
+    phrases = (
+        list(takewhile(lambda word: word not in _FILLER, following.split()))
+        for following in _AFTER_A_DETERMINER.findall(text.lower())
+    )
+    return {phrase[-1] for phrase in phrases if 0 < len(phrase) <= 3}
 
 
 def _terms(text: str) -> set[str]:

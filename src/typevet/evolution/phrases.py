@@ -4,10 +4,16 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+CATCH_ALL = "something else"
+
 _NOUNS = (
     "message|e-?mail|mail|review|sentence|comment|post|tweet|ticket|passage|paragraph|article"
     "|document|headline|title|abstract|summary|answer|response|reply|request|question|query"
     "|report|note|description|statement|transcript|conversation|chat|snippet|text"
+)
+_NO_ARTICLE = re.compile(
+    r".*[^siu]s|access|advice|cash|content|data|evidence|feedback|food|help|information|money"
+    r"|music|people|research|software|staff|support|water|weather|work"
 )
 _SENTENCE_ENDS = ".?!:\u3002\uff1f\uff01\uff1a\u061f\u0964"
 _SUBJECT = re.compile(rf"\b(?:this|the following|the)\s+((?:[\w-]+ )?(?:{_NOUNS}))\b", re.I)
@@ -37,6 +43,23 @@ class Reading:
         """The claim as a noun: "spam" and "a scam" as they are, but "urgent ones"."""
         is_adjective = self.claim and _ADJECTIVE.fullmatch(self.claim)
         return f"{self.claim} ones" if is_adjective else self.claim
+
+    def headed(self, question: str) -> str:
+        """As in "Spam check: is this…", so that a new question still says what it is for."""
+        if self.claim is None:
+            return question
+        if self.kind != self.claim:
+            return f"Check for {self.kind}: {lower_first(question)}"
+        name = re.sub(r"^an? ", "", self.claim)
+        if name == self.claim and " " in name:  # such as "from a customer"
+            return f"Is this {self.subject} {self.claim}? That is, {lower_first(question)}"
+        return f"{name[0].upper()}{name[1:]} check: {lower_first(question)}"
+
+
+def with_article(noun: str) -> str:
+    if _NO_ARTICLE.fullmatch(noun):
+        return noun
+    return f"{'an' if re.match(r'[aeio]|u(?!ni|s[ae])|hour', noun) else 'a'} {noun}"
 
 
 def listing(items: Sequence[str]) -> str:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from typevet.evolution.phrases import listing
+from typevet.evolution.phrases import listing, with_article
 
 WORDS, TRAITS = "\ue000", "\ue001"
 """Where the lists go in a frame, as one list if they touch. Braces could be the user's own."""
@@ -14,6 +14,8 @@ class Recipe:
     label: int
     words: tuple[str, ...] = ()
     traits: tuple[str, ...] = ()
+    nouns: bool = False
+    """Whether the words name things, and so read "a prize" and not "prize"."""
 
     @property
     def is_whole(self) -> bool:
@@ -23,8 +25,9 @@ class Recipe:
 
     @property
     def text(self) -> str:
-        text = self.frame.replace(WORDS + TRAITS, listing(self.words + self.traits))
-        return text.replace(WORDS, listing(self.words)).replace(TRAITS, listing(self.traits))
+        words = tuple(map(with_article, self.words)) if self.nouns else self.words
+        text = self.frame.replace(WORDS + TRAITS, listing(words + self.traits))
+        return text.replace(WORDS, listing(words)).replace(TRAITS, listing(self.traits))
 
 
 class RecipeBook(dict[str, Recipe]):

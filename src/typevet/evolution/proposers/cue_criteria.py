@@ -20,7 +20,7 @@ class DescribeAll(Menu):
     def edits(self, parent: Wording, evidence: Evidence) -> list[Wording]:
         seed = evidence.components.seed
         styles = [(_FRAMES[0], 3, False), (_FRAMES[1], 4, False), (_FRAMES[0], 6, False)]
-        styles += [(_FRAMES[3], 3, False), (_FRAMES[2], 3, True), (_FRAMES[2], 2, False)]
+        styles += [(_FRAMES[3], 3, True), (_FRAMES[2], 3, True), (_FRAMES[2], 2, False)]
         edits: list[Wording] = []
         for frame, count, keep_seed in styles:
             recipes = {

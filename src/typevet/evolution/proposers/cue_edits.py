@@ -35,7 +35,9 @@ class CueEdit:
             doubts = [evidence.miner.false_alarms(recipe.label, cue) + 0.1 for cue in cues]
             cues.remove(rng.choices(cues, doubts)[0])
         if self._adds:
-            fresh = evidence.miner.cues(recipe.label, _CANDIDATES, beside=before, traits=traits)
+            fresh = evidence.miner.cues(
+                recipe.label, _CANDIDATES, beside=before, traits=traits, nouns=recipe.nouns
+            )
             if not fresh or len(cues) >= _MOST_CUES:
                 return {}
             cues += rng.choices(fresh, [1 / (2 + rank) for rank in range(len(fresh))])

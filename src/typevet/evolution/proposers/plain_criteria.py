@@ -2,7 +2,7 @@
 
 from typevet.evolution.components import Wording
 from typevet.evolution.evidence import Evidence
-from typevet.evolution.phrases import lower_first
+from typevet.evolution.phrases import CATCH_ALL, lower_first
 from typevet.evolution.proposers.menu import Menu
 
 
@@ -43,7 +43,8 @@ def _outcomes(evidence: Evidence) -> list[dict[int, str]]:
     plain = [{0: "false", 1: "true"}, {0: "It is not so.", 1: "It is so."}]
     if claim is None:
         return plain
-    return [{1: claim}, {0: f"not {claim}", 1: claim}, {0: f"any other {subject}", 1: claim}]
+    others = (CATCH_ALL, f"not {claim}", f"any other {subject}")
+    return [{1: claim}, *({0: other, 1: claim} for other in others)]
 
 
 def _options(evidence: Evidence) -> list[dict[int, str]]:

@@ -52,7 +52,7 @@ class Reading:
             return f"Check for {self.kind}: {lower_first(question)}"
         name = re.sub(r"^an? ", "", self.claim)
         if name == self.claim and " " in name:  # such as "from a customer"
-            return f"Is this {self.subject} {self.claim}? That is, {lower_first(question)}"
+            return f"Check whether it is {self.claim}: {lower_first(question)}"
         return f"{name[0].upper()}{name[1:]} check: {lower_first(question)}"
 
 

@@ -34,7 +34,9 @@ class CueQuestion(Menu):
         cues = {nouns: _cues(parent, evidence, nouns) for nouns in (False, True)}
         edits: list[Wording] = []
         for form in _forms(evidence):
-            recipe = replace(cues[form.nouns], frame=form.true or form.instructions)
+            recipe, frame = cues[form.nouns], form.true or form.instructions
+            frame = frame if recipe.traits else frame.replace(WORDS + TRAITS, WORDS)
+            recipe = replace(recipe, frame=frame)
             if recipe.is_whole and (_TRUE in evidence.criteria or not form.true):
                 text = evidence.recipes.write(recipe)
                 criteria = {_FALSE: form.false, _TRUE: form.true and text}

@@ -1,0 +1,68 @@
+import pytest
+
+from tests.evolving import QUESTION, TOPICS, evolve, make_rows, reader
+from typevet.evolution.phrases import Reading, with_article
+from typevet.testing import FakeScoringPort
+
+
+def winner(hinted, rows=None, **options):
+    result = evolve(rows, port=FakeScoringPort(reader(hinted)), **options)
+    assert result.improved
+    return result.evolved_parts
+
+
+def names_a_topic(wording):
+    return any(word in wording for word in TOPICS[1])
+
+
+def test_where_forms_score_alike_the_question_keeps_its_claim():
+    assert winner(names_a_topic)["instructions"].count("urgent") == 1
+
+
+def test_cues_that_train_rows_use_as_nouns_get_their_article():
+    rows = make_rows()
+    for row in rows:
+        *before, topic, number = row["state"].split()
+        row["state"] = f"{' '.join(before)} the {topic} in {number}"
+    parts = winner(lambda text: "an outage" in text and "What is" in text, rows, budget=2000)
+    assert parts["instructions"].endswith("What is this message about?")
+    assert set(parts["criteria_true"].replace(" or", ",").split(", ")) == {
+        "an outage",
+        "a breach",
+        "a crash",
+    }
+    assert parts["criteria_false"] == "something else"
+
+
+def test_a_frozen_criterion_gets_no_catch_all():
+    parts = winner(names_a_topic, components="instructions")
+    assert parts["criteria_false"] == QUESTION["criteria"]["false"]
+
+
+def test_a_trait_is_added_to_a_description_and_never_replaces_it():
+    rows = make_rows()
+    for row in rows:
+        row["state"] += " $5" * (row["gold"] == "1")
+    parts = winner(lambda wording: "has a price" in wording, rows, components="criteria_true")
+    assert parts["criteria_true"].startswith("It is urgent. It has a price.")
+
+
+@pytest.mark.parametrize(
+    ("instructions", "headed"),
+    [
+        ("Is this post spam?", "Spam check: is it so?"),
+        ("Is this post a refund request?", "Refund request check: is it so?"),
+        ("Is this post urgent?", "Check for urgent ones: is it so?"),
+        ("Is this post from a bot?", "Check whether it is from a bot: is it so?"),
+        ("Does this post praise us?", "Is it so?"),
+    ],
+)
+def test_a_heading_carries_the_claim(instructions, headed):
+    assert Reading.of(instructions).headed("Is it so?") == headed
+
+
+def test_articles():
+    nouns = ["prize", "offer", "user", "update", "bonus", "address", "details", "cash"]
+    assert ", ".join(map(with_article, nouns)) == (
+        "a prize, an offer, a user, an update, a bonus, an address, details, cash"
+    )

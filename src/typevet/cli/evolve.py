@@ -61,10 +61,9 @@ def command(
     columns: ColumnFlags,
 ) -> None:
     """Search for better wording, and prove the gain on held-out rows."""
-    import sys
 
     from typevet.cli.evolve_watcher import TerminalWatcher
-    from typevet.cli.output import console, note
+    from typevet.cli.output import console, note, print_bytes
     from typevet.cli.screens.evolution import evolution_screen
     from typevet.cli.screens.judgment import failure_notes
     from typevet.config.reading import resolve_settings
@@ -105,8 +104,7 @@ def command(
     if write:  # before any printing, which a closed pipe may end
         save_config(evolution.config, write)
     if as_json:
-        sys.stdout.flush()
-        sys.stdout.buffer.writelines(receipt.chunks())
+        print_bytes(receipt.chunks())
     else:
         console().print(evolution_screen(receipt))
     for line in failure_notes(receipt):

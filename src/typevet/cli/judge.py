@@ -43,7 +43,7 @@ def command(
     import sys
     import time
 
-    from typevet.cli.output import console, note
+    from typevet.cli.output import console, note, print_bytes
     from typevet.cli.screens.judgment import failure_notes, judgment_screen, run_note
     from typevet.receipts.files import require_writable
     from typevet.workflows.judging import judge_rows
@@ -64,8 +64,7 @@ def command(
         )
     saved = receipt.save(output)
     if as_json:
-        sys.stdout.flush()
-        sys.stdout.buffer.writelines(receipt.chunks())
+        print_bytes(receipt.chunks())
     else:
         console().print(judgment_screen(receipt))
     for line in failure_notes(receipt):

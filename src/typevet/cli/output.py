@@ -4,7 +4,7 @@ import re
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
 from rich.console import Console
@@ -25,6 +25,12 @@ def console(*, stderr: bool = False) -> Console:
 
 def note(text: str, style: str | None = None) -> None:
     console(stderr=True).print(printable(text), style=style, soft_wrap=True)
+
+
+def print_bytes(chunks: Iterable[bytes]) -> None:
+    """For programs to read, so whatever the terminal's encoding is."""
+    sys.stdout.flush()
+    sys.stdout.buffer.writelines(chunks)
 
 
 @contextmanager

@@ -69,7 +69,7 @@ def command(
     """
     if "numpy" not in sys.modules:  # waking BLAS threads costs more than they save here
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    from typevet.cli.output import note
+    from typevet.cli.output import note, print_bytes
     from typevet.config.reading import load_config
     from typevet.receipts.files import require_writable
     from typevet.receipts.gate.diffing import diff_receipts
@@ -95,12 +95,12 @@ def command(
         if path:
             write_atomically(path, draw(flips).encode())
     if as_json or format == Format.json:
-        sys.stdout.buffer.write(diff.to_json().encode())
+        print_bytes([diff.to_json().encode()])
     elif format == Format.text:
         _print(diff, flips)
     else:
         draw = diff.to_markdown if format == Format.markdown else diff.to_junit
-        sys.stdout.buffer.write(draw(flips).encode())
+        print_bytes([draw(flips).encode()])
     if not diff.passed and (as_json or format != Format.text or diff.exit_code == 2):
         note(diff.summary, style="red")
     raise Exit(diff.exit_code)

@@ -12,6 +12,7 @@ from typevet.datasets.limits import MAX_NESTING, MAX_ROW_CHARACTERS, ROW_TOO_LON
 from typevet.datasets.problems import RowProblem
 from typevet.datasets.rows import HELD_OUT, TRAIN, VALIDATION
 from typevet.datasets.typos import tidied
+from typevet.errors import InputError
 from typevet.questions.types import Content
 
 _canonical = json.JSONEncoder(ensure_ascii=False, sort_keys=True, separators=(",", ":")).encode
@@ -31,6 +32,14 @@ def read_state(value: Any) -> Content:
     if "\r" in value:
         value = value.replace("\r\n", "\n").replace("\r", "\n")
     return tidied(str.strip(value))
+
+
+def as_in_a_row(state: Content) -> Content:
+    """A live state, read as the rows were on which its wording was proved and calibrated."""
+    try:
+        return read_state(state)
+    except RowProblem as problem:
+        raise InputError(f"state: {problem}") from None
 
 
 def _as_json(value: Any, depth: int, room: list[int]) -> Any:

@@ -15,7 +15,6 @@ from typevet.metrics.calibrators import Calibrator
 from typevet.metrics.fitting import fit_calibrator
 from typevet.prompts.text_parts import TEXT_PART_NAMES
 from typevet.receipts.evolution import evolution_receipt
-from typevet.receipts.measuring import measure_views
 from typevet.receipts.model import Receipt
 from typevet.runtime.judge import Judge
 from typevet.runtime.runner import Progress
@@ -48,10 +47,8 @@ class Prover:
             seed = evolved = today
         else:
             evolved = self._receipt(configs["evolved"], progress)
-        both = evolution_receipt(today, evolved, {}).tables[self.plan.name].by_id()
         fitted = {arm: own.model_dump(exclude_none=True) for arm, own in calibrators.items()}
-        views = measure_views(both, self.trials.kind, fitted)
-        receipt = evolution_receipt(today, evolved, {**details, "views": views}, fitted_alike=seed)
+        receipt = evolution_receipt(today, evolved, details, fitted_alike=seed, calibrators=fitted)
         return receipt, configs["evolved"]
 
     def _as_deployed(self, seed: Receipt) -> Receipt:

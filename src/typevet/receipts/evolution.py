@@ -7,18 +7,22 @@ from typing import Any
 import numpy as np
 
 from typevet.errors import InputError
-from typevet.receipts.measuring import FITTED_ALIKE, IMPROVED, measure_evolution
+from typevet.receipts.measuring import FITTED_ALIKE, IMPROVED, measure_evolution, measure_views
 from typevet.receipts.model import EVOLUTION, Receipt
 from typevet.receipts.table import RowTable
 
 
 def evolution_receipt(
-    seed: Receipt, evolved: Receipt, details: Mapping[str, Any], fitted_alike: Receipt | None = None
+    seed: Receipt,
+    evolved: Receipt,
+    details: Mapping[str, Any],
+    fitted_alike: Receipt | None = None,
+    calibrators: Mapping[str, Mapping[str, Any]] | None = None,
 ) -> Receipt:
     """From two one-question receipts of the same rows. `details` become top-level keys.
 
     The question, `metrics` and `probabilities` are those of the wording that the verdict keeps,
-    so the receipt stands in a diff like any other.
+    so the receipt stands in a diff like any other. `calibrators`, one for each arm, add `views`.
     """
     name = next(iter(seed.tables))
     if (
@@ -45,7 +49,10 @@ def evolution_receipt(
             arm_errors={arm: own.errors for arm, own in tables.items()},
         )
 
-    outcome = measure_evolution(with_both(tables["seed"]).by_id(), wordings)
+    both = with_both(tables["seed"]).by_id()
+    outcome = measure_evolution(both, wordings)
+    if calibrators:
+        details = {**details, "views": measure_views(both, wordings["seed"]["type"], calibrators)}
     kept = "evolved" if outcome["verdict"] == IMPROVED else "seed"
     header = receipts[kept].header | outcome | dict(details) | outcome
     header |= {"kind": EVOLUTION, "wordings": wordings}

@@ -11,8 +11,7 @@ from typevet.backends.ports import Backend, ScoringBackend
 from typevet.backends.registry import open_backend
 from typevet.config.model import Tuning, wording_digest
 from typevet.config.reading import ConfigLike, load_config, resolve_settings
-from typevet.datasets.problems import RowProblem
-from typevet.datasets.states import read_state
+from typevet.datasets.states import as_in_a_row
 from typevet.digests import digest_json
 from typevet.errors import InputError
 from typevet.prompts.prompt import Case
@@ -73,7 +72,7 @@ class Judge:
 
     def judge(self, state: Content, *, media: Sequence[ImageInput] = ()) -> JudgmentResponse:
         """Answer the config's questions about one state, or raise `RowError`."""
-        return self.judge_many([self.case(_as_in_a_row(state), media)])[0].raise_for_errors()
+        return self.judge_many([self._live_case(state, media)])[0].raise_for_errors()
 
     async def ajudge(self, state: Content, *, media: Sequence[ImageInput] = ()) -> JudgmentResponse:
         return await self.port.off_loop(lambda _: self.judge(state, media=media))
@@ -90,7 +89,7 @@ class Judge:
         if isinstance(states, str | Mapping):  # else each letter or key would be judged
             raise InputError("judge_many takes a list of states. For one state, use judge.")
         self.check_fit()
-        cases = [s if isinstance(s, Case) else self.case(_as_in_a_row(s)) for s in states]
+        cases = [s if isinstance(s, Case) else self._live_case(s) for s in states]
         responses = self.port.judge_many(cases, progress=progress)
         for case, response in zip(cases, responses, strict=True):
             if case.questions is self.config.questions:
@@ -107,6 +106,9 @@ class Judge:
         """`state` with the config's questions, or with a row's own."""
         asked = questions or self.config.questions or parse_questions({})
         return Case(state, asked, tuple(media), self.text_parts)
+
+    def _live_case(self, state: Content, media: Sequence[ImageInput] = ()) -> Case:
+        return self.case(as_in_a_row(checked_state(state)), media)
 
     def with_config(self, config: ConfigLike) -> "Judge":
         """Other questions for this open judge, which stays the one to close."""
@@ -149,14 +151,6 @@ class Judge:
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-
-def _as_in_a_row(state: Content) -> Content:
-    """A wording is proved and calibrated on states as rows give them."""
-    try:
-        return read_state(checked_state(state))
-    except RowProblem as problem:
-        raise InputError(f"state: {problem}") from None
 
 
 def deployed(answer: Answer, tuning: Tuning) -> Answer:

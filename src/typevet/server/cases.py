@@ -9,11 +9,10 @@ from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import Request
 
 from typevet.datasets.limits import MAX_IMAGES
-from typevet.datasets.problems import RowProblem
-from typevet.datasets.states import read_state
+from typevet.datasets.states import as_in_a_row
 from typevet.prompts.classifier import CLASSIFIER_V1, briefing, canonical
 from typevet.prompts.prompt import Case, Prompt
-from typevet.questions.types import Content, Question, Score, parse_question
+from typevet.questions.types import Question, Score, parse_question
 from typevet.runtime.classifier.request import first_problem
 from typevet.runtime.judge import Judge
 from typevet.server.access import MULTIPART, media_type
@@ -81,7 +80,7 @@ def _case(document: bytes, parts: Mapping[str, bytes], judge: Judge, limit: int)
         questions = {name: _as_configured(name, q, judge) for name, q in questions.items()}
     images = {placeholder: asset_image(asset, parts) for placeholder, asset in assets.items()}
     media = [images[placeholder] for placeholder in shown]
-    case = judge.case("" if state is None else _as_in_a_row(state), media, questions)
+    case = judge.case("" if state is None else as_in_a_row(state), media, questions)
     case.messages = tuple(turn.as_message(data_url_image) for turn in request.messages or ())
     if questions:
         case.text_parts = {
@@ -90,14 +89,6 @@ def _case(document: bytes, parts: Mapping[str, bytes], judge: Judge, limit: int)
         }
     _check_size(case, judge, limit)
     return case
-
-
-def _as_in_a_row(state: Content) -> Content:
-    """A wording is proved and calibrated on states as rows give them."""
-    try:
-        return read_state(state)
-    except RowProblem as problem:
-        raise invalid(f"state: {problem}") from None
 
 
 def _named(name: str, question: Question, placeholders: Sequence[str]) -> Question:

@@ -19,6 +19,22 @@ def test_cues_are_common_words_and_traits_but_no_names():
     assert found.cues(1, 3, traits=True) == ["a link"]
 
 
+@pytest.mark.parametrize(
+    "row", ["Priya, outage {}", "from: Priya Raman\noutage {}", "outage {} PRIYA"]
+)
+def test_a_name_is_no_cue_wherever_it_stands(row):
+    assert miner([row.format(n) for n in range(9)], OTHERS).cues(1, 9) == ["outage"]
+
+
+def test_rows_all_in_capitals_still_give_cues():
+    assert miner([f"OUTAGE {n}" for n in range(9)], OTHERS).cues(1, 9) == ["outage"]
+
+
+def test_only_the_thing_that_a_phrase_names_is_a_noun():
+    rows = [f"a big prize in {n}, the payment failed, the card twice" for n in range(9)]
+    assert miner(rows, OTHERS).cues(1, 9, nouns=True) == ["prize"]
+
+
 def test_one_repeated_row_gives_no_cue():
     assert miner(["my diagnosis came back"] * 12, OTHERS).cues(1, 3) == []
 

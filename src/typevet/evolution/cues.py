@@ -23,6 +23,7 @@ _WORD = re.compile(rf"(?<![\w@./'-])(?<!{_LETTER}){_LETTER}++(?:['-]{_LETTER}++)
 _UNSPACED = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]")
 _NAME = re.compile(r"(?<=[^\W\d_][ ,]) ?([A-Z][a-z]+)")
 _AFTER_A_DETERMINER = re.compile(r"\b(?:an?|the|my|y?our) (?=((?:[^\s,.!?:;]+ ?){1,4}))")
+_NO_NOUN = re.compile(r"\w{2,}[^e]ed|\w{3,}ing|\w{2,}[^p]ly|already|twice|yet")
 _TRAITS = {
     "a phone number to call": re.compile(r"\d(?:[ -]?\d){8,}"),
     "a price": re.compile(r"[$£€¥₹]\s?\d|\d\s?(?:[$£€¥₹]|dollars|euros|pounds)", re.IGNORECASE),
@@ -47,7 +48,7 @@ def is_trait(cue: str) -> bool:
 
 
 class CueMiner:
-    """A cue must occur in several rows and must not be a name, so it gives no one row away."""
+    """A cue occurs in several rows and is not written like a name, so it gives no row away."""
 
     def __init__(self, texts: Sequence[str], gold: NDArray[np.int64]) -> None:
         # A repeated row counts once, or its own words would pass for cues.
@@ -58,8 +59,7 @@ class CueMiner:
         self._weakest_evidence = 2.5 if len(texts) >= 100 else 1.7
         found = [_terms(text) for text in texts]
         counts = Counter(term for terms in found for term in terms)
-        as_name = Counter(name.lower() for text in texts for name in set(_NAME.findall(text)))
-        names = {word for word, count in as_name.items() if count > 0.75 * counts[word]}
+        names = _names(texts, counts)
         common = sorted(counts, key=lambda term: (-counts[term], term))[:_MOST_TERMS]
         self._terms = [t for t in common if counts[t] >= 2 and names.isdisjoint(t.split())]
         self._nouns = {noun for text in texts for noun in _nouns(text)}
@@ -138,13 +138,23 @@ def _content(cue: str) -> list[str]:
     return [word for word in cue.split() if len(word) > 2 and word not in _FILLER]
 
 
+def _names(texts: Sequence[str], rows_with: Counter[str]) -> set[str]:
+    """Words that mostly have a capital inside a sentence, or that never go without one."""
+    inside = Counter(name.lower() for text in texts for name in set(_NAME.findall(text)))
+    cased = (text.lower() if text.isupper() else text for text in texts)
+    spellings = {word for text in cased for word in _WORD.findall(text.replace("’", "'"))}
+    never_plain = {word.lower() for word in spellings} - spellings
+    return never_plain | {word for word, count in inside.items() if count > 0.75 * rows_with[word]}
+
+
 def _nouns(text: str) -> set[str]:
     """The last word of each short phrase such as "a big prize"."""
     phrases = (
         list(takewhile(lambda word: word not in _FILLER, following.split()))
         for following in _AFTER_A_DETERMINER.findall(text.lower())
     )
-    return {phrase[-1] for phrase in phrases if 0 < len(phrase) <= 3}
+    last = {phrase[-1] for phrase in phrases if 0 < len(phrase) <= 3}
+    return {word for word in last if not _NO_NOUN.fullmatch(word)}
 
 
 def _terms(text: str) -> set[str]:

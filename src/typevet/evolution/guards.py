@@ -6,6 +6,7 @@ from typing import Any
 
 from typevet.errors import InputError
 from typevet.evolution.components import Components, Wording
+from typevet.evolution.phrases import asks_for_a_topic
 from typevet.prompts.markers import defuse
 from typevet.prompts.text_parts import check_plain_text
 from typevet.questions.parts import INSTRUCTIONS
@@ -56,11 +57,19 @@ class Guards:
                 return reason
         if parent.get(INSTRUCTIONS) and not child.get(INSTRUCTIONS, "").strip():
             return "empty"
+        if self._has_no_yes(child) and not self._has_no_yes(self._components.seed):
+            return "empty"
         try:
             self._components.build(child)
         except ValueError:
             return "template_rule"
         return None
+
+    def _has_no_yes(self, wording: Wording) -> bool:
+        is_open = self._components.question.type == "noul" and asks_for_a_topic(
+            wording[INSTRUCTIONS]
+        )
+        return is_open and not wording.get("criteria_true")
 
     def _object_to(self, text: str, seed: str) -> str | None:
         if text == seed:

@@ -26,6 +26,7 @@ _ADJECTIVE = re.compile(
 class Reading:
     """Of "Is this text message spam?": the subject "text message" and the claim "spam"."""
 
+    asked: str
     subject: str
     claim: str | None
 
@@ -33,10 +34,10 @@ class Reading:
     def of(cls, instructions: str) -> "Reading":
         found = _SUBJECT.search(instructions)
         if found is None:
-            return cls("text", None)
-        claim = re.fullmatch(r" ([^,.?!\n]{1,40})\?", instructions[found.end() :].rstrip())
+            return cls(instructions, "text", None)
+        claim = re.fullmatch(r" +(\w[^,.?!\n]{0,39})\?", instructions[found.end() :].rstrip())
         is_claimed = claim and instructions[: found.start()].strip().lower() == "is"
-        return cls(found[1], claim[1] if claim and is_claimed else None)
+        return cls(instructions, found[1], claim[1].strip() if claim and is_claimed else None)
 
     @property
     def kind(self) -> str | None:
@@ -46,20 +47,24 @@ class Reading:
 
     def headed(self, question: str) -> str:
         """As in "Spam check: is this…", so that a new question still says what it is for."""
-        if self.claim is None:
-            return question
+        named = re.fullmatch(r"an? (\w.*)|([\w-]+)", self.claim or "")
+        if named is None:
+            return followed_by(self.asked, question)
         if self.kind != self.claim:
-            return f"Check for {self.kind}: {lower_first(question)}"
-        name = re.sub(r"^an? ", "", self.claim)
-        if name == self.claim and " " in name:  # such as "from a customer"
             return f"Check whether it is {self.claim}: {lower_first(question)}"
+        name = named[1] or named[2]
         return f"{name[0].upper()}{name[1:]} check: {lower_first(question)}"
+
+
+def asks_for_a_topic(question: str) -> bool:
+    """Such a question has a yes or no only through its criteria."""
+    return bool(re.search(r"\bwhat is this [\w -]+ about\?", question, re.IGNORECASE))
 
 
 def with_article(noun: str) -> str:
     if _NO_ARTICLE.fullmatch(noun):
         return noun
-    return f"{'an' if re.match(r'[aeio]|u(?!ni|s[ae])|hour', noun) else 'a'} {noun}"
+    return f"{'an' if re.match(r'(?!eu|one|uni|us[ae])[aeiou]|hour', noun) else 'a'} {noun}"
 
 
 def listing(items: Sequence[str]) -> str:

@@ -2,7 +2,7 @@
 
 from typevet.evolution.components import Wording
 from typevet.evolution.evidence import Evidence
-from typevet.evolution.phrases import followed_by
+from typevet.evolution.phrases import CATCH_ALL, followed_by
 from typevet.evolution.proposers.menu import Menu
 from typevet.evolution.recipes import TRAITS, WORDS, Recipe
 
@@ -54,13 +54,14 @@ class Contrast(Menu):
 
 
 def _set_apart(label: int, other: int, parent: Wording, evidence: Evidence) -> dict[str, str]:
-    part = evidence.criteria.get(label)
-    words = tuple(evidence.miner.cues(label, 3, rivals=[other]))
-    if part is None or not words:
+    if (part := evidence.criteria.get(label)) is None:
         return {}
     current = evidence.recipes.get(parent[part])
+    nouns = bool(current and current.nouns)
+    if not (words := tuple(evidence.miner.cues(label, 3, rivals=[other], nouns=nouns))):
+        return {}
     frame = current.frame if current and WORDS in current.frame else WORDS
-    if not current and parent[part]:
+    if not current and parent[part] not in ("", CATCH_ALL):
         frame = followed_by(parent[part], f"Typical words: {WORDS}.")
-    recipe = Recipe(frame, label, words, current.traits if current else ())
+    recipe = Recipe(frame, label, words, current.traits if current else (), nouns)
     return {part: evidence.recipes.write(recipe)}

@@ -37,7 +37,7 @@ class CueQuestion(Menu):
             recipe, frame = cues[form.nouns], form.true or form.instructions
             frame = frame if recipe.traits else frame.replace(WORDS + TRAITS, WORDS)
             recipe = replace(recipe, frame=frame)
-            if recipe.is_whole and (_TRUE in evidence.criteria or not form.true):
+            if recipe.is_whole and (len(evidence.criteria) == 2 or not form.true):
                 text = evidence.recipes.write(recipe)
                 criteria = {_FALSE: form.false, _TRUE: form.true and text}
                 edit = {part: criteria[label] for label, part in evidence.criteria.items()}
@@ -65,13 +65,13 @@ def _forms(evidence: Evidence) -> list[_Form]:
     drags down the cues beside it.
     """
     this, reading = f"this {evidence.reading.subject}", evidence.reading
-    asked, cues = evidence.components.seed[INSTRUCTIONS], WORDS + TRAITS
+    asked, cues = reading.asked, WORDS + TRAITS
     about, topic = f"Is {this} about {cues}?", f"What is {this} about?"
     like = [_Form(f"Is {this} about {cues}, like {reading.kind}?")] if reading.claim else []
     return [
         _Form(reading.headed(about), false=CATCH_ALL),
         _Form(reading.headed(about), false=CATCH_ALL, nouns=True),
-        _Form(topic, cues, CATCH_ALL, nouns=True),
+        _Form(reading.headed(topic), cues, CATCH_ALL, nouns=True),
         _Form(about),
         _Form(reading.headed(f"Is {this} about {TRAITS}?"), false=CATCH_ALL),
         _Form(reading.headed(f"Is {this} about {WORDS}?"), false=CATCH_ALL),

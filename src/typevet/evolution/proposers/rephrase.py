@@ -4,7 +4,7 @@ import re
 
 from typevet.evolution.components import Wording
 from typevet.evolution.evidence import Evidence
-from typevet.evolution.phrases import followed_by, listing, lower_first
+from typevet.evolution.phrases import asks_for_a_topic, followed_by, listing, lower_first
 from typevet.evolution.proposers.menu import Menu
 from typevet.questions.parts import INSTRUCTIONS
 
@@ -47,6 +47,8 @@ class Reframe(Menu):
         subject, labels = evidence.reading.subject, range(len(evidence.question.labels))
         options = listing([lower_first(evidence.label_name(label)) for label in labels])
         endings = ["Yes or no?"] if evidence.question.type == "noul" else ["Pick the closest."]
+        if evidence.question.type == "noul" and asks_for_a_topic(parent[INSTRUCTIONS]):
+            endings = []
         if 2 < len(labels) <= _OPTIONS_WORTH_LISTING:
             endings.insert(0, f"{options[0].upper()}{options[1:]}?")
         openings = ["Question:", f"Read the {subject} above.", f"Judge the {subject} as a whole."]

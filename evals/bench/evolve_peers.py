@@ -9,6 +9,7 @@ distinct pairs of wording and row, whatever the shared answer cache already hold
 import argparse
 import json
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 
@@ -26,14 +27,17 @@ from typevet.metrics.scores import row_loss
 
 COMPONENTS = "instructions,criteria"
 TUNED = {"reflection_minibatch_size": 32, "candidate_selection_strategy": "current_best"}
+LEAN = TUNED | {"reflection_minibatch_size": 16}
+LEAN_VALIDATION_ROWS = 100
 
 
 class Arena:
     """What a peer gets: rewards for the rows that it names, and typevet's own proposers."""
 
-    def __init__(self, judge, budget, seed):
+    def __init__(self, judge, budget, seed, validation_rows):
         plan = Plan.of(None, judge.config, None, budget, "raw", print)
-        self.splits, self.budget, name = plan.splits, budget, plan.name
+        self.splits = replace(plan.splits, validation=plan.splits.validation[:validation_rows])
+        self.budget, name = budget, plan.name
         question, parts = judge.config.questions[name], judge.text_parts[name]
         components = Components.named(COMPONENTS, question, parts, judge.format_name)
         self.seed_wording = dict(components.seed)
@@ -95,16 +99,23 @@ def gepa_optimize(arena, seed, python, options):
 def arms(judge, budget, seed, python):
     """Each arm's name, judged rows and held-out gain in reward."""
     for name, rows in (("typevet, half the budget", budget // 2), ("typevet", budget)):
-        receipt = evolve_wording(judge=judge, components=COMPONENTS, budget=rows, seed=seed).receipt
+        receipt = evolve_wording(
+            judge=judge, components=COMPONENTS, budget=rows, objective="raw", seed=seed
+        ).receipt
         yield name, receipt["judged_rows"], receipt["gain"]["reward"]
-    peers = {
-        "gepa, defaults": lambda arena: gepa_optimize(arena, seed, python, {}),
-        "gepa, tuned": lambda arena: gepa_optimize(arena, seed, python, TUNED),
-        "gepa-adk evolve()": lambda arena: plain_evolve(arena, seed),
-    }
-    for name, search in peers.items():
-        arena = Arena(judge, budget, seed)
-        best, spent = search(arena), arena.trials.spent
+    peers = [
+        ("gepa, defaults", {}, None),
+        ("gepa, tuned", TUNED, None),
+        ("gepa, tuned, short validation", LEAN, LEAN_VALIDATION_ROWS),
+        ("gepa-adk evolve()", None, None),
+    ]
+    for name, options, validation_rows in peers:
+        arena = Arena(judge, budget, seed, validation_rows)
+        if options is None:
+            best = plain_evolve(arena, seed)
+        else:
+            best = gepa_optimize(arena, seed, python, options)
+        spent = arena.trials.spent
         after, before = (fmean(arena.rewards(w, "held_out")) for w in (best, arena.seed_wording))
         yield name, spent, after - before
 
@@ -126,8 +137,9 @@ def main():
                     )
                     results.setdefault(name, []).append((rows, gain))
         for name, runs in results.items():
-            rows, gain = map(fmean, zip(*runs, strict=True))
-            print(f"| {folder.name} | {name} | {rows:,.0f} | {gain:+.4f} |", flush=True)
+            rows, gains = zip(*runs, strict=True)
+            gain = f"{fmean(gains):.4f} ({min(gains):.4f} to {max(gains):.4f})"
+            print(f"| {folder.name} | {name} | {fmean(rows):,.0f} | {gain} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -47,13 +47,12 @@ class Evidence:
         self.states = states
         self.gold = gold
         self.look = look
-        table = part_table(self.question)
-        self.criteria = {
+        self.all_criteria = {
             self.question.labels.index(str(label)): name
-            for name, label in table.items()
-            if name in components.names
+            for name, label in part_table(self.question).items()
         }
-        """The criteria that evolve, by the position of their label."""
+        """By the position of their label."""
+        self.criteria = {at: name for at, name in self.all_criteria.items() if self.evolves(name)}
         self.reading = Reading.of(components.seed[INSTRUCTIONS])
         self.recipes = RecipeBook()
 

@@ -10,7 +10,7 @@ from typevet.evolution.components import Wording, part_roles
 from typevet.evolution.evidence import Evidence, Example
 from typevet.evolution.proposers.protocol import Unusable
 from typevet.prompts.text_parts import OPTION_LINES, placeholders
-from typevet.questions.parts import INSTRUCTIONS, part_table
+from typevet.questions.parts import INSTRUCTIONS
 
 _WORST_ROWS = 6
 _ROW_CHARACTERS = 500
@@ -133,10 +133,7 @@ def _fields(part: str, parent: Wording) -> list[str]:
 
 
 def _options(parent: Wording, evidence: Evidence, first: int | None) -> list[str]:
-    labels = evidence.question.labels
-    parts = {
-        labels.index(str(label)): part for part, label in part_table(evidence.question).items()
-    }
+    parts = evidence.all_criteria
     confused = [label for pair in evidence.confusions(parent) for label in pair]
     chosen = list(dict.fromkeys([*([] if first is None else [first]), *confused, *parts]))
     return [

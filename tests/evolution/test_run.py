@@ -295,7 +295,14 @@ def test_a_reflector_that_repeats_the_part_is_asked_once_a_turn():
     assert reasons == ["unchanged"] * len(chat.requests) != []
 
 
-@pytest.mark.parametrize("question", [' "Must someone act now?"', "\n\nMust someone act now?"])
+@pytest.mark.parametrize(
+    "question",
+    [
+        ' "Must someone act now?"',
+        "\n\nMust someone act now?",
+        ' "Must someone act now?" Here is my reason.',
+    ],
+)
 def test_a_reflector_competes_and_sees_only_train_rows(question):
     reply = f"Here is a better question:{question}\n\nHere is why it helps."
     rows, chat = make_rows(), ScriptedChat(reply)

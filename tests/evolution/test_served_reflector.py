@@ -1,6 +1,8 @@
+import time
+
 import pytest
 
-from tests.evolving import evolve
+from tests.evolving import CONFIG, evolve
 from tests.stub_server import OpenAI, refuse
 from typevet import TypevetError
 
@@ -43,3 +45,12 @@ def test_its_faults_name_the_reflector_and_its_own_flags(model):
         pytest.raises(TypevetError, match=r"reflector failed.*--reflector-key-env"),
     ):
         reflected(server, reflector=model)
+
+
+def test_a_timeout_gives_advice_that_fits_a_reflector():
+    config = CONFIG | {"judge": {"timeout": 0.05}}
+    with (
+        OpenAI(intercept=lambda call: time.sleep(1)) as server,
+        pytest.raises(TypevetError, match="Raise --timeout, and run the same command"),
+    ):
+        reflected(server, config=config, reflector="judge-1")

@@ -5,6 +5,9 @@ from contextlib import ExitStack
 from typevet.backends.settings import JudgeSettings
 from typevet.evolution.proposers.reflector import Chat
 
+_TIMES_THE_JUDGES_TIMEOUT = 5
+"""The judge writes one token, and a reflector on a CPU may take minutes over hundreds."""
+
 
 def open_reflector(
     model: str | None, url: str | None, key_env: str | None, judge: JudgeSettings, opened: ExitStack
@@ -18,6 +21,6 @@ def open_reflector(
         return local
     from typevet.evolution.served_reflector import ServedReflector
 
-    client = ServedReflector(model, url, key_env, judge.timeout)
+    client = ServedReflector(model, url, key_env, judge.timeout * _TIMES_THE_JUDGES_TIMEOUT)
     opened.callback(client.close)
     return client

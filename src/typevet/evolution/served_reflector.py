@@ -17,6 +17,7 @@ _OWN_ADVICE = {
         "Name the variable that holds its key with --key-env."
     ),
     " and --backend": "",
+    " or lower --concurrency": ", and run the same command to resume",
     "--model": "--reflector",
     "--url": "--reflector-url",
     "--key-env": "--reflector-key-env",

@@ -29,7 +29,8 @@ _TASKS = {
     ),
     "criterion": (
         "Write a better description of texts whose label is {label}. Say what such texts have in "
-        "common and what sets them apart from the label they are mistaken for. One short sentence."
+        "common and what sets them apart from the texts they are mistaken for. One short sentence "
+        'that starts with "The {subject}" and does not speak of labels.'
     ),
     "level": (
         "Write a better description of the level {label}. Say how it differs from the levels just "
@@ -112,6 +113,7 @@ def _request(part: str, parent: Wording, evidence: Evidence, rng: Random) -> str
     role = part if label is None else "level" if evidence.question.type == "score" else "criterion"
     task = _TASKS[role].format(
         label=None if label is None else _quoted(name(label)),
+        subject=evidence.reading.subject,
         placeholders=", ".join(f"{{{field}}}" for field in _fields(part, parent)),
         option_line=OPTION_LINES.get(evidence.components.format_name),
     )
@@ -163,5 +165,5 @@ def _unwrapped(reply: str) -> str:
     text = re.sub(lead_in, "", reply.strip(), flags=re.IGNORECASE)
     if text != reply.strip() and "{" not in text:  # after a lead-in, a second paragraph explains
         text = text.split("\n\n")[0]
-    quoted = re.match(r'["“]([^"“”]*)["”][ .]*(?:\n|\Z)', text)
+    quoted = re.match(r'["“]([^"“”]*)["”](?:[ .]*(?:\n|\Z)|(?<=[.?].) +[A-Z])', text)
     return (quoted[1] if quoted else text).strip()

@@ -316,6 +316,14 @@ def test_a_reflector_competes_and_sees_only_train_rows(question):
     assert "is taken for" in chat.requests[0]
 
 
+def test_a_reflectors_explanation_is_no_part_of_its_wording():
+    chat = ScriptedChat("Must someone act now?\n\nExplanation: it is clearer.")
+    port = FakeScoringPort(reader(lambda wording: "act now" in wording))
+    parts = evolve(port=port, reflector=chat, components="instructions").evolved_parts
+    assert "act now" in parts["instructions"]
+    assert "clearer" not in parts["instructions"]
+
+
 def test_a_resumed_run_does_not_ask_the_reflector_again():
     port = FakeScoringPort(reader(), model="m")
     first, second = ScriptedChat("Is it bad?", "Is it grave?"), ScriptedChat("Other?")
@@ -329,6 +337,8 @@ def test_a_resumed_run_does_not_ask_the_reflector_again():
     ("reply", "finished", "reason"),
     [
         (f"Is it like {make_rows()[0]['state'].rsplit(' ', 1)[0].upper()}?", True, "copies_a_row"),
+        (f'Is it like "{" ".join(make_rows()[0]["state"].split()[:5])}"?', True, "copies_a_row"),
+        ("(nothing)", True, "empty"),
         ("Is it from @dana_k?", True, "personal_details"),
         ("Does it ask to call 0161 496 0000?", True, "personal_details"),
         ("Is it urgent? " + "Think hard. " * 300, True, "too_long"),

@@ -17,6 +17,8 @@ ROOM_TO_GROW = 400
 
 _QUOTED_WORDS = 8
 _SHORTEST_ROW_THAT_COUNTS = 5
+_WORDS_IN_QUOTATION_MARKS = 5
+_QUOTATION = re.compile(r'["“]([^"“”]+)["”]')
 # In scripts without spaces, each character counts as a word.
 _WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]|[^\W_]+")
 _PERSONAL = re.compile(
@@ -78,7 +80,7 @@ class Guards:
             return "too_long"
         if any(detail not in self._seed_text for detail in _PERSONAL.findall(text)):
             return "personal_details"
-        if any(quote not in self._seed_words for quote in self._quotes(_spaced_words(text))):
+        if any(quote not in self._seed_words for quote in self._quotes(text)):
             return "copies_a_row"
         if _DANGLING.search(text) and not _DANGLING.search(seed):
             return "truncated"
@@ -89,12 +91,15 @@ class Guards:
             return "template_rule"
         return "template_rule" if defuse(added) != added or not _is_printable(added) else None
 
-    def _quotes(self, spaced: str) -> Iterator[str]:
-        words = spaced.split()
-        for start in range(len(words) - _QUOTED_WORDS + 1):
-            run = f" {' '.join(words[start : start + _QUOTED_WORDS])} "
-            if run in self._all_rows:
-                yield run
+    def _quotes(self, text: str) -> Iterator[str]:
+        marked = [(passage, _WORDS_IN_QUOTATION_MARKS) for passage in _QUOTATION.findall(text)]
+        for passage, length in [(text, _QUOTED_WORDS), *marked]:
+            words = _spaced_words(passage).split()
+            for start in range(len(words) - length + 1):
+                run = f" {' '.join(words[start : start + length])} "
+                if run in self._all_rows:
+                    yield run
+        spaced = _spaced_words(text)
         yield from (row for row in self._short_rows if row in spaced)
 
 

@@ -16,6 +16,7 @@ _WORST_ROWS = 6
 _ROW_CHARACTERS = 500
 _OPTIONS_SHOWN = 12
 _REPLY_TOKENS = 400
+_NOTHING = "(nothing)"
 
 _SYSTEM = (
     "You edit the wording that a language model, the judge, reads before it labels a text. "
@@ -86,7 +87,7 @@ class Reflector:
         answer = reply.rpartition("</think>")[2]
         if not finished or "<think>" in answer:
             raise Unusable("truncated", {part: reply})
-        if not (text := _unwrapped(answer)):
+        if (text := _unwrapped(answer)) in ("", _NOTHING):
             raise Unusable("empty", {part: reply})
         if text == parent[part]:  # counted as a loss, or the model would be asked again at once
             raise Unusable("unchanged", {})
@@ -123,7 +124,7 @@ def _request(part: str, parent: Wording, evidence: Evidence, rng: Random) -> str
         "The judge's worst answers": [_mistake(example, evidence) for example in worst],
         "Its commonest confusions": confusions,
         f"You are rewriting {part_roles(evidence.question)[part]}. It now reads": [
-            parent[part] or "(nothing)"
+            parent[part] or _NOTHING
         ],
     }
     shown = [f"{title}:\n" + "\n".join(lines) for title, lines in sections.items() if lines]
@@ -161,6 +162,7 @@ def _unwrapped(reply: str) -> str:
     """Without the fence, lead-in, quotes and remarks that chat models add."""
     if fenced := re.search(r"```\w*\n(.*?)```", reply, re.DOTALL):
         reply = fenced[1]
+    reply = re.split(r"\n\s*\**(?:Explanation|Reasoning|Rationale)\**:", reply)[0]
     lead_in = r"\A[^\n:{]{0,60}\b(?:here|new|better|revised|rewritten)\b[^\n:{]{0,40}:\s*"
     text = re.sub(lead_in, "", reply.strip(), flags=re.IGNORECASE)
     if text != reply.strip() and "{" not in text:  # after a lead-in, a second paragraph explains

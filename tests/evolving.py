@@ -29,7 +29,11 @@ def wording_of(prompt):
     return prompt.text.replace(prompt.state, "")
 
 
-def reader(hinted=lambda wording: any(word in wording for word in TOPICS[1])):
+def names_a_topic(wording):
+    return any(word in wording for word in TOPICS[1])
+
+
+def reader(hinted=names_a_topic):
     """Noise fixed by the prompt, plus a pull to the row's topic when the wording is `hinted`."""
 
     def reply(prompt):

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.evolving import QUESTION, TOPICS, evolve, make_rows, reader
+from tests.evolving import QUESTION, evolve, make_rows, names_a_topic, reader
 from typevet.evolution.phrases import Reading, with_article
 from typevet.testing import FakeScoringPort
 
@@ -9,10 +9,6 @@ def winner(hinted, rows=None, **options):
     result = evolve(rows, port=FakeScoringPort(reader(hinted)), **options)
     assert result.improved
     return result.evolved_parts
-
-
-def names_a_topic(wording):
-    return any(word in wording for word in TOPICS[1])
 
 
 def test_where_forms_score_alike_the_question_keeps_its_claim():

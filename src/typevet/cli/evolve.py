@@ -61,7 +61,6 @@ def command(
     columns: ColumnFlags,
 ) -> None:
     """Search for better wording, and prove the gain on held-out rows."""
-
     from typevet.cli.evolve_watcher import TerminalWatcher
     from typevet.cli.output import console, note, print_bytes
     from typevet.cli.screens.evolution import evolution_screen

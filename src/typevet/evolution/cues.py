@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
+from functools import cached_property
 from itertools import pairwise, takewhile
 
 import numpy as np
@@ -38,9 +39,11 @@ _COVERED_WEIGHT = 0.6
 
 def words_of(text: str) -> list[str]:
     """None from scripts without spaces, where a run of letters is a whole clause of the row."""
-    return [
-        word for word in _WORD.findall(text.replace("’", "'").lower()) if not _UNSPACED.search(word)
-    ]
+    return [word for word in _as_written(text.lower()) if not _UNSPACED.search(word)]
+
+
+def _as_written(text: str) -> list[str]:
+    return _WORD.findall(text.replace("’", "'"))
 
 
 def is_trait(cue: str) -> bool:
@@ -62,7 +65,7 @@ class CueMiner:
         names = _names(texts, counts)
         common = sorted(counts, key=lambda term: (-counts[term], term))[:_MOST_TERMS]
         self._terms = [t for t in common if counts[t] >= 2 and names.isdisjoint(t.split())]
-        self._nouns = {noun for text in texts for noun in _nouns(text)}
+        self._texts = texts
         columns = {term: column for column, term in enumerate(self._terms)}
         self._has = np.zeros((len(texts), len(self._terms)), dtype=np.float32)
         for row, terms in enumerate(found):
@@ -87,7 +90,7 @@ class CueMiner:
         open_ &= self._has[inside].sum(axis=0) >= (3 if inside.sum() >= 20 else 2)
         open_ &= np.array([is_trait(term) == traits for term in self._terms])
         if nouns and not traits:
-            open_ &= np.array([term in self._nouns for term in self._terms])
+            open_ &= np.array([term in self._seen_as_nouns for term in self._terms])
         false_alarms = self._has[outside].sum(axis=0)
         hits = self._has[inside].sum(axis=0)
         precision = hits / (hits + false_alarms * min(1, 3 * inside.sum() / outside.sum()) + 1)
@@ -111,6 +114,10 @@ class CueMiner:
     def false_alarms(self, label: int, cue: str) -> float:
         """The share of the rows with this cue that have another label."""
         return float((self._gold[self.rows_with([cue])] != label).mean())
+
+    @cached_property
+    def _seen_as_nouns(self) -> set[str]:
+        return {noun for text in self._texts for noun in _nouns(text)}
 
     def _evidence(
         self, inside: NDArray[np.bool_], outside: NDArray[np.bool_]
@@ -142,7 +149,7 @@ def _names(texts: Sequence[str], rows_with: Counter[str]) -> set[str]:
     """Words that mostly have a capital inside a sentence, or that never go without one."""
     inside = Counter(name.lower() for text in texts for name in set(_NAME.findall(text)))
     cased = (text.lower() if text.isupper() else text for text in texts)
-    spellings = {word for text in cased for word in _WORD.findall(text.replace("’", "'"))}
+    spellings = {word for text in cased for word in _as_written(text)}
     never_plain = {word.lower() for word in spellings} - spellings
     return never_plain | {word for word, count in inside.items() if count > 0.75 * rows_with[word]}
 

@@ -46,9 +46,9 @@ class Reframe(Menu):
     def edits(self, parent: Wording, evidence: Evidence) -> list[Wording]:
         subject, labels = evidence.reading.subject, range(len(evidence.question.labels))
         options = listing([lower_first(evidence.label_name(label)) for label in labels])
-        endings = ["Yes or no?"] if evidence.question.type == "noul" else ["Pick the closest."]
-        if evidence.question.type == "noul" and asks_for_a_topic(parent[INSTRUCTIONS]):
-            endings = []
+        endings = ["Pick the closest."]
+        if evidence.question.type == "noul":
+            endings = [] if asks_for_a_topic(parent[INSTRUCTIONS]) else ["Yes or no?"]
         if 2 < len(labels) <= _OPTIONS_WORTH_LISTING:
             endings.insert(0, f"{options[0].upper()}{options[1:]}?")
         openings = ["Question:", f"Read the {subject} above.", f"Judge the {subject} as a whole."]
